@@ -1,0 +1,30 @@
+"""Bayesian nonparametric smoothing, with uncertainty that can be checked."""
+
+from . import bases, hyperpriors, priors
+from .fits import Fit
+from .fitting import fit
+from .models.gp_regression import GPRegression
+from .models.white_noise import WhiteNoise
+from .sets.ball import credible_ball
+from .sets.band import credible_band
+from .sets.field import SamplingWarning
+from .smoothing import smooth
+from .storage import load
+from .studies.crosscheck import crosscheck
+
+__version__ = "0.1.0"
+__all__ = [
+    "Fit",
+    "GPRegression",
+    "SamplingWarning",
+    "WhiteNoise",
+    "bases",
+    "credible_ball",
+    "credible_band",
+    "crosscheck",
+    "fit",
+    "hyperpriors",
+    "load",
+    "priors",
+    "smooth",
+]

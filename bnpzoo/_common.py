@@ -1,0 +1,39 @@
+"""Type aliases and helpers that every layer uses."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Array = np.ndarray[Any, Any]
+Theta = dict[str, Any]  # hyperparameter name -> a vector of values, or a PyTensor scalar
+Tensor = Any  # a NumPy array or a PyTensor variable
+
+PATIENCE = 2.0  # seconds of work before a progress bar appears
+
+
+def batches(total: int, size: float, task: str = "") -> Iterator[slice]:
+    """Slices that cover range(total), with a progress bar if a named task runs long."""
+    step = max(1, int(size))
+    starts: Any = range(0, total, step)
+    if task and total > step:
+        from tqdm import tqdm
+
+        starts = tqdm(starts, desc=task, delay=PATIENCE, leave=False, file=sys.stderr)
+    for start in starts:
+        yield slice(start, min(start + step, total))
+
+
+def resource(packaged: str, in_checkout: str) -> Path:
+    """A folder that the wheel carries inside the package, and a checkout beside it."""
+    package = Path(__file__).parent
+    return package / packaged if (package / packaged).is_dir() else package.parent / in_checkout
+
+
+class Text(str):
+    """A report that reads the same whether it is printed or echoed at a prompt."""
+
+    def __repr__(self) -> str:
+        return str(self)

@@ -1,0 +1,146 @@
+"""The `bnpzoo` command."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from contextlib import ExitStack, redirect_stdout
+from pathlib import Path
+from typing import Any, NoReturn
+
+import bnpzoo as bz
+
+from ._common import resource
+from .files import atomic
+from .inputs import TIME_UNITS, check_level
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}\n")
+
+
+def _axes() -> Any:
+    from matplotlib.figure import Figure  # not pyplot, so no window is ever needed
+
+    return Figure(figsize=(8, 4.5), dpi=150, layout="constrained").subplots()
+
+
+def _outputs(stack: ExitStack, source: Path | None, **paths: Path | None) -> dict[str, Path]:
+    """Scratch files that become the outputs only if the whole command succeeds."""
+    named = {name: path for name, path in paths.items() if path}
+    taken = [path.resolve() for path in (source, *named.values()) if path]
+    if len(set(taken)) < len(taken):
+        raise ValueError("the input and each output must be different files")
+    if "plot" in named and named["plot"].suffix.lower() not in (".png", ".pdf", ".svg", ".jpg"):
+        raise ValueError("--plot must end in .png, .pdf, .svg or .jpg")
+    return {name: stack.enter_context(atomic(path)) for name, path in named.items()}
+
+
+def _smooth(args: argparse.Namespace) -> int:
+    from . import tables
+
+    check_level(args.level)
+    with ExitStack() as stack:
+        files = _outputs(stack, args.file, out=args.out, plot=args.plot, save=args.save)
+        names = [name for name in (args.x, args.y, args.weights) if name]
+        table = tables.Table.read(
+            args.file, names, decimal=args.decimal, date_format=args.date_format
+        )
+        with redirect_stdout(sys.stderr):  # samplers draw their progress there
+            fit = bz.smooth(
+                table.numbers_or_dates(args.x),
+                table.numbers(args.y),
+                sigma=args.sigma,
+                weights=table.numbers(args.weights) if args.weights else None,
+                time_unit=args.time_unit,
+                method=args.method,
+                engine=args.engine,
+                seed=args.seed,
+            )
+        band = bz.credible_band(fit, args.level, fit.fine_grid(), args.deriv)
+        print(f"{fit.summary()}\n  band: {band!r}", file=sys.stdout if args.out else sys.stderr)
+        if args.plot:
+            fit.plot(_axes(), level=args.level, deriv=args.deriv).figure.savefig(files["plot"])
+        if args.save:
+            fit.save(files["save"])
+        tables.write(band.to_frame(), files.get("out", sys.stdout))
+    return 0
+
+
+def _demo(args: argparse.Namespace) -> int:
+    import pandas as pd
+
+    nile = pd.read_csv(resource("data", "examples/data") / "nile.csv")
+    fit = bz.smooth(nile["year"], nile["volume"])
+    print(f"The Nile's yearly flow at Aswan (Cobb, 1978)\n\n{fit.summary()}\n")
+    args.out.mkdir(parents=True, exist_ok=True)
+    fit.plot(_axes()).figure.savefig(args.out / "nile.png")
+    print(
+        f"Wrote {args.out / 'nile.png'}. Now the same model by MCMC on {args.engine}.\n", flush=True
+    )
+    report = bz.crosscheck(bz.fit(fit.model, engine=args.engine, seed=args.seed))
+    report.plot(_axes()).figure.savefig(args.out / "crosscheck.png")
+    print(f"{report}\n\nWrote {args.out / 'crosscheck.png'}.")
+    return 0 if report.passed else 1
+
+
+def _install_stan(_: argparse.Namespace) -> int:
+    from .engines import toolchain
+
+    print(f"CmdStan is at {toolchain.install().cmdstan}")
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="bnpzoo", description=bz.__doc__)
+    parser.add_argument("--version", action="version", version=bz.__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, run: Any, summary: str) -> Any:
+        own = commands.add_parser(name, help=summary, description=summary)
+        own.set_defaults(run=run)
+        return own.add_argument
+
+    add = command("smooth", _smooth, "fit a curve, with a band, to two columns of a table")
+    add("file", type=Path, help="a CSV, TSV or xlsx file")
+    add("--x", required=True, metavar="COL", help="numbers or dates")
+    add("--y", required=True, metavar="COL")
+    add("--weights", metavar="COL", help="relative precision of each row")
+    add("--sigma", type=float, help="the noise sd, if it is known")
+    add("--deriv", type=int, default=0, help="report this derivative of the curve")
+    add("--level", type=float, default=0.95)
+    add("--method", default="hb", help="hb (default) or eb")
+    add("--engine", help="exact (default), pymc or stan")
+    add("--seed", type=int)
+    add("--time-unit", choices=TIME_UNITS, help="for derivatives when x holds dates (default: day)")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="if the file leaves it in doubt")
+    add("--date-format", help="such as %%d/%%m/%%Y, if the file leaves it in doubt")
+    add("--out", type=Path, help="write x, mean, lower, upper here (default: standard output)")
+    add("--plot", type=Path, help="write a picture here")
+    add("--save", type=Path, help="write the fit here, for bnpzoo.load")
+
+    add = command("demo", _demo, "smooth the Nile's flow, and check MCMC against the closed form")
+    add("--engine", choices=["pymc", "stan"], default="pymc")
+    add("--seed", type=int, default=1)
+    add("--out", type=Path, default=Path("demo-output"), help="folder for the pictures")
+
+    command("install-stan", _install_stan, "fetch CmdStan from conda-forge, unless there is one")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    try:
+        with warnings.catch_warnings(
+            action="ignore", category=bz.SamplingWarning
+        ):  # in the summary
+            return args.run(args)
+    except BrokenPipeError:
+        return 141
+    except (ValueError, OSError, ArithmeticError, ModuleNotFoundError, RuntimeError) as error:
+        print("bnpzoo: " + " ".join(str(error).split()), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("bnpzoo: interrupted", file=sys.stderr)
+        return 130

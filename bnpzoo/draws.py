@@ -1,0 +1,99 @@
+"""One layout of ArviZ data for every engine."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from . import _arviz
+from ._common import Array, Theta, batches
+from .gaussian.mixture import BLOCK, Mixture
+from .gaussian.tail import tail_nodes
+from .hyperpriors import Hyper
+from .models.base import Model
+from .sets.field import Expansion, Field, describe
+from .structures.base import Query, Variables, draw, lanes_of
+from .structures.sequence import Sequence
+
+
+def all_hypers(hypers: tuple[Hyper, ...], learned: Mapping[str, Any], size: int) -> Theta:
+    """`size` values of each hyperparameter: the learned ones, and the fixed ones repeated."""
+    return {
+        h.name: np.broadcast_to(learned[h.name] if h.free else h.value, size).astype(
+            int if h.choices else float
+        )
+        for h in hypers
+    }
+
+
+def _expansion(structure: Any) -> Expansion | None:
+    if not isinstance(structure, Sequence):
+        return None
+    return Expansion(structure.basis, structure.resolution, structure.interval, structure.offset)
+
+
+def series_field(model: Model, structure: Sequence, law: Mixture, hyper: dict[str, float]) -> Field:
+    size = len(structure.obs)
+    return Field(
+        law,
+        index=np.r_[structure.index, tail_nodes(size)[0]],
+        size=size,
+        axis=model.axis,
+        labels=model.labels,
+        expansion=_expansion(structure),
+        obs=structure.obs,
+        kappa=structure.kappa,
+        precision=structure.n / hyper["sigma"] ** 2,
+        hyper=hyper,
+    )
+
+
+def assemble(
+    model: Model,
+    hypers: tuple[Hyper, ...],
+    method: str,
+    theta: Theta,
+    variables: Variables,
+    stats: dict[str, Array],
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+) -> Any:
+    """Add f on the grid, and the data that sets need, to one row of variables for each draw."""
+    import xarray as xr
+
+    structure, size, grid = model.structure, shape[0] * shape[1], model.grid
+    variables = structure.complete(theta, variables, rng)
+    if "f" not in variables:
+        query = Query(grid, part=model.select())
+        parts = batches(size, min(256, BLOCK / structure.lane_size(len(grid))), "draws")
+        laws = (structure.given(lanes_of(theta, p), lanes_of(variables, p), query) for p in parts)
+        variables = variables | {"f": np.concatenate([draw(law, rng) for law in laws])}
+    sampled = {h.name: theta[h.name] for h in hypers if h.free and method == "hb"}
+    variables = sampled | {name: v for name, v in variables.items() if name not in theta}
+
+    constants, coords = structure.constants()
+    constants |= {name: ((), values[0]) for name, values in theta.items() if name not in sampled}
+    if isinstance(structure, Sequence):
+        constants["precision"] = ((), structure.n / np.median(theta["sigma"]) ** 2)
+    if grid.ndim == 1:
+        places: dict[str, Any] = {"x": model.axis.decode(grid, local=False)}
+    else:
+        places = {"x1": ("x", grid[:, 0]), "x2": ("x", grid[:, 1])}
+    numbering = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
+    posterior = {
+        name: (("chain", "draw", *structure.dims.get(name, ())), v.reshape(*shape, *v.shape[1:]))
+        for name, v in variables.items()
+    }
+    attrs = {"bnpzoo": describe(model.axis, model.labels, _expansion(structure))}
+    groups = {
+        "posterior": xr.Dataset(posterior, numbering | places | coords, attrs),
+        "observed_data": xr.Dataset(model.observed()),
+    }
+    if constants:
+        groups["constant_data"] = xr.Dataset(constants)
+    if stats:
+        stats = stats | {"diverging": stats["diverging"].astype(bool)}
+        groups["sample_stats"] = xr.Dataset(
+            {k: (("chain", "draw"), v) for k, v in stats.items()}, numbering
+        )
+    return _arviz.container(groups)

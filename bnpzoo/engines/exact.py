@@ -1,0 +1,116 @@
+"""The exact engine: closed forms given the hyperparameters, and search or quadrature over them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .._common import Array, Theta, batches
+from ..gaussian import quadrature
+from ..gaussian.search import Peaks
+from ..gaussian.surface import Nodes, Surface
+from ..hyperpriors import Hyper
+from ..structures.base import Structure, lanes_of
+
+
+@dataclass
+class Hyperposterior:
+    """What `method` makes of the hyperparameters: a point, or for "hb" a quadrature rule."""
+
+    structure: Structure
+    hypers: tuple[Hyper, ...]
+    method: str
+
+    @cached_property
+    def surface(self) -> Surface:
+        return Surface(self.structure.evidence, self.hypers, self.structure.dof)
+
+    @property
+    def integrates(self) -> bool:
+        return self.method == "hb" and bool(self.surface.free)
+
+    @cached_property
+    def peaks(self) -> Peaks:
+        return self.surface.modes() if self.integrates else self.surface.maximise()
+
+    @cached_property
+    def rule(self) -> quadrature.Rule:
+        if not self.integrates:
+            return quadrature.Rule(self.peaks.point[:1], np.ones(1), 0.0)
+        integrate = quadrature.lattice if len(self.surface.free) <= 3 else quadrature.importance
+        return integrate(self.surface.log_posterior, self.peaks)
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        return self.surface.nodes(self.rule.points, self.rule.weights, self.method != "hb")
+
+    def means(self) -> dict[str, float]:
+        """The maximiser, or the posterior mean, of each free hyperparameter."""
+        theta, (weight, lane, stretch) = self.nodes
+        return {
+            h.name: float(weight @ (theta[h.name][lane] * (stretch if h.amplitude else 1)))
+            for h in self.hypers
+            if h.free
+        }
+
+    def diagnostics(self) -> dict[str, Any]:
+        found: dict[str, Any] = {"route": "closed form", "notes": self._notes()}
+        if self.integrates:
+            kind = "importance sampling" if self.rule.basis is None else "quadrature"
+            found |= {"route": kind, "nodes": len(self.rule.weights), "error": self.rule.error}
+        elif self.method != "hb" and any(h.free for h in self.hypers):
+            found["route"] = "global search"
+        return found
+
+    def _notes(self) -> list[str]:
+        """Say which hyperparameters the likelihood leaves at, or open towards, their bounds."""
+        surface, best = self.surface, self.peaks.point[0]
+        searched = surface.free[: len(surface.free) - surface.stretches]
+        moved = np.tile(best, (2, len(searched), 1))
+        for k in range(len(searched)):
+            moved[:, k, k] = surface.low[k], surface.high[k]
+        values = surface.log_likelihood(np.vstack([best, *moved]))
+        close = (values[1:] > values[0] - (1.0 if self.integrates else 1e-3)).reshape(2, -1)
+        notes = []
+        for h, (low, high) in zip(searched, close.T):
+            name = f"{h.name} / sigma" if h.amplitude and surface.stretches else h.name
+            side = "lower" if low else "upper"
+            if low and high:
+                notes.append(f"the likelihood is flat in {name}: the data say nothing about it")
+            elif (low or high) and self.integrates:
+                notes.append(f"the data set no {side} bound on {name}; its hyperprior does")
+            elif low or high:
+                notes.append(f"{name} is at the {side} bound of its search range")
+        return notes
+
+    def draw(self, size: int, rng: np.random.Generator) -> Theta:
+        """Independent draws of every hyperparameter."""
+        surface = self.surface
+        if not self.integrates:
+            theta, (weight, lane, _) = self.nodes
+            return lanes_of(theta, rng.choice(lane, size, p=weight))
+        theta = surface.theta(self.rule.sample(surface.posterior_table, size, rng))
+        if surface.discrete:
+            picks = [self._states(lanes_of(theta, part), rng) for part in batches(size, 500)]
+            theta[surface.discrete.name] = np.asarray(surface.states)[np.concatenate(picks)]
+        return theta
+
+    def _states(self, theta: Theta, rng: np.random.Generator) -> Array:
+        logdet, quad = self.structure.evidence(theta)
+        chance = special.softmax(self.surface.log_states - (logdet + quad) / 2, axis=1)
+        return (chance.cumsum(axis=1)[:, :-1] < rng.random((len(chance), 1))).sum(axis=1)
+
+
+def effective_dof(structure: Structure, theta: Theta) -> float:
+    """The trace of the hat matrix at one theta: the slope of logdet in the log prior variance."""
+    step = 1e-4
+    moved = {name: np.repeat(value, 2).astype(float) for name, value in theta.items()}
+    for h in structure.hypers[:-1]:
+        if h.amplitude:
+            moved[h.name] = moved[h.name] * np.exp([-step, step])
+    low, high = structure.evidence(moved)[0].reshape(2, -1)
+    terms = next((h for h in structure.hypers if h.choices), None)
+    state = np.abs(terms.states()[0] - theta["terms"]).argmin() if terms else 0
+    return structure.flat + float(high[state] - low[state]) / (4 * step)

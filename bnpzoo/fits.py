@@ -1,0 +1,252 @@
+"""The result of fitting a model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from . import _arviz, draws
+from ._common import Array, Text, Theta
+from .curves import Curve
+from .engines.exact import Hyperposterior, effective_dof
+from .gaussian.mixture import Gaussians, Mixture, Weights
+from .gaussian.surface import Nodes
+from .hyperpriors import Hyper
+from .models.base import Model
+from .sets.field import Field, Sample, from_draws
+from .structures.base import Query, lanes_of
+from .structures.sequence import Sequence
+
+METHODS = {"hb": "hierarchical Bayes", "eb": "empirical Bayes"}
+
+
+@dataclass(eq=False, repr=False)
+class Fit:
+    """A model's posterior. `hyper` holds each free hyperparameter's maximiser or posterior mean."""
+
+    model: Model
+    method: str
+    engine: str
+    hypers: tuple[Hyper, ...]  # as the model declared them when it was fitted
+    hyper: dict[str, float]
+    diagnostics: dict[str, Any]
+    seed: int
+    shape: tuple[int, int]  # chains and draws
+
+    @cached_property
+    def idata(self) -> Any:
+        """The posterior draws, in the installed ArviZ's container."""
+        raise NotImplementedError
+
+    @property
+    def nodes(self) -> Nodes:
+        raise NotImplementedError
+
+    def _lanes(self, lanes: Any, query: Query) -> Gaussians:
+        raise NotImplementedError
+
+    def coefficients(self) -> Mixture | Sample:
+        """The posterior of a sequence model's coefficients and tail."""
+        raise NotImplementedError
+
+    def law(self, query: Query) -> Mixture:
+        """The posterior of the curve at some points."""
+        key = (query.at.tobytes(), query.deriv, repr(query.part))
+        last = self.__dict__.get("_last_law")
+        if last is None or last[0] != key:  # mean, sd and bands usually ask about the same points
+            last = self.__dict__["_last_law"] = key, self._law(query)
+        return last[1]
+
+    def _law(self, query: Query) -> Mixture:
+        structure, (theta, weights) = self.model.structure, self.nodes
+        able = structure.check(theta, np.bincount(weights.lane, weights.weight), query)
+        lanes = np.arange(weights.lane[-1] + 1)
+        if able is not None:
+            lanes, weights = lanes[able], weights.within(able)
+        size = structure.lane_size(len(query.at))
+        return Mixture(lambda block: self._lanes(lanes[block], query), weights, size, self._normal)
+
+    @property
+    def _normal(self) -> bool:
+        return self.model.structure.normal
+
+    def field(
+        self, at: Any = None, deriv: int = 0, series: bool = False, part: Any = None
+    ) -> Field:
+        """What sets are built from."""
+        model, query = self.model, self.model.query(at, deriv, part)
+        per = f" per {model.axis.unit}" + f"^{deriv}" * (deriv > 1) if model.axis.unit else ""
+        name = ("derivative", "second derivative", f"derivative {deriv}")[min(deriv, 3) - 1]
+        labels = (model.labels[0], f"{name} of {model.labels[1]}{per}") if deriv else model.labels
+        return Field(self.law(query), query.at, axis=model.axis, labels=labels)
+
+    def curve(self, *, group: Any = None, by: Any = None, component: str | None = None) -> Curve:
+        """One of the model's curves, as a view that every set accepts."""
+        named = {"group": group, "by": by, "component": component}
+        choice = {name: value for name, value in named.items() if value is not None}
+        return Curve(self, self.model.select(**choice), ", ".join(map(str, choice.values())))
+
+    def mean(self, at: Any = None, deriv: int = 0) -> Array:
+        """The posterior mean at `at`, in its order; by default, for each observation."""
+        return self.curve().mean(at, deriv)
+
+    def sd(self, at: Any = None, deriv: int = 0) -> Array:
+        """The posterior standard deviation, as `mean` gives the mean."""
+        return self.curve().sd(at, deriv)
+
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Draw the data, the posterior mean and a labelled band. See `Curve.plot`."""
+        return self.curve().plot(ax, **options)
+
+    @cached_property
+    def typical(self) -> Theta:
+        """One central value of every hyperparameter, as a single lane."""
+        theta, (weight, lane, stretch) = self.nodes
+        central = {}
+        for h in self.hypers:
+            logs = np.log(theta[h.name][lane] * (stretch if h.amplitude else 1))
+            value = np.exp([weight @ logs])
+            central[h.name] = value.round().astype(int) if h.choices else value
+        return central
+
+    @cached_property
+    def edf(self) -> float:
+        """The effective degrees of freedom, at central values of the hyperparameters."""
+        return effective_dof(self.model.structure, self.typical)
+
+    def fine_grid(self) -> Any:
+        """Even points, enough to show every wiggle that the fit can have."""
+        count = int(np.clip(6 * self.edf, len(self.model.grid), 4000))
+        return self.model.axis.decode(np.linspace(*self.model.interval, count))
+
+    def summary(self) -> Text:
+        """The model, how it was fitted, the hyperparameters, and anything to beware of."""
+        found, first = self.diagnostics, self.model.describe()
+        lines = [f"{type(self.model).__name__}: {first[0]}", *first[1:]]
+        lines.append(f"{METHODS[self.method]} on the {self.engine} engine, by {found['route']}")
+        if "error" in found:
+            lines[-1] += f" ({found['nodes']:,} nodes, error below {found['error']:.1g} sd)"
+        if "r_hat" in found:
+            lines.append(
+                f"{self.shape[0]} chains of {self.shape[1]:,} draws: R-hat {found['r_hat']:.3f}, "
+                f"least ESS {min(found['ess_bulk'], found['ess_tail']):.0f}, "
+                f"{found['divergences']} divergences"
+            )
+        lines += [self._describe(h) for h in self.hypers]
+        if self.model.structure.normal:
+            lines.append(f"effective degrees of freedom: {self.edf:.1f}")
+        return Text("\n  ".join(lines + [f"note: {note}" for note in found["notes"]]))
+
+    def _describe(self, h: Hyper) -> str:
+        if not h.free:
+            return str(h)
+        if self.method != "hb":
+            return f"{h.name} = {self.hyper[h.name]:.4g}"
+        theta, (weight, lane, stretch) = self.nodes
+        values = theta[h.name][lane] * (stretch if h.amplitude else 1)
+        sd = np.sqrt(weight @ (values - self.hyper[h.name]) ** 2)
+        return f"{h.name} = {self.hyper[h.name]:.4g} (posterior sd {sd:.2g}; prior {h.prior})"
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fit to a NetCDF file, which `bnpzoo.load` reads."""
+        from .storage import save
+
+        save(self, path)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+
+@dataclass(eq=False, repr=False)
+class ExactFit(Fit):
+    """A mixture of closed forms. It makes draws only when `idata` is asked for."""
+
+    theta: Theta
+    weights: Weights
+
+    @property
+    def nodes(self) -> Nodes:
+        return Nodes(self.theta, Weights(*self.weights))
+
+    @cached_property
+    def hyperposterior(self) -> Hyperposterior:
+        return Hyperposterior(self.model.structure, self.hypers, self.method)
+
+    def draw_hypers(self, size: int, rng: np.random.Generator) -> Theta:
+        if self.method == "hb":
+            return self.hyperposterior.draw(size, rng)
+        return lanes_of(self.theta, np.zeros(size, int))
+
+    @cached_property
+    def idata(self) -> Any:
+        rng = np.random.default_rng(self.seed)
+        theta = self.draw_hypers(self.shape[0] * self.shape[1], rng)
+        return draws.assemble(self.model, self.hypers, self.method, theta, {}, {}, self.shape, rng)
+
+    def _lanes(self, lanes: Any, query: Query) -> Gaussians:
+        return self.model.structure.curve(lanes_of(self.theta, lanes), query)
+
+    def coefficients(self) -> Mixture:
+        structure = self.model.structure
+        assert isinstance(structure, Sequence)
+        return Mixture(
+            lambda block: structure.coefficients(lanes_of(self.theta, block)),
+            self.nodes.weights,
+            structure.lane_size(0),
+            self._normal,
+        )
+
+    def field(
+        self, at: Any = None, deriv: int = 0, series: bool = False, part: Any = None
+    ) -> Field:
+        structure = self.model.structure
+        if not (series and isinstance(structure, Sequence)):
+            return super().field(at, deriv, series, part)
+        return draws.series_field(self.model, structure, self.coefficients(), self._medians)
+
+    @cached_property
+    def _medians(self) -> dict[str, float]:
+        theta = self.draw_hypers(20_000, np.random.default_rng(0))
+        return {name: float(np.median(values)) for name, values in theta.items()}
+
+
+@dataclass(eq=False, repr=False)
+class SampledFit(Fit):
+    """A sampler's draws. Off the grid, each draw is continued by the model's own conditional law."""
+
+    @cached_property
+    def _rows(self) -> tuple[Theta, dict[str, Array]]:
+        posterior = _arviz.groups(self.idata)["posterior"]
+        rows = {str(k): v.values.reshape(-1, *v.shape[2:]) for k, v in posterior.data_vars.items()}
+        size = posterior.sizes["chain"] * posterior.sizes["draw"]
+        return draws.all_hypers(self.hypers, self.hyper | rows, size), rows
+
+    @property
+    def nodes(self) -> Nodes:
+        theta = self._rows[0]
+        return Nodes(theta, Weights.equal(len(theta["sigma"])))
+
+    @property
+    def _normal(self) -> bool:
+        return True
+
+    def _lanes(self, lanes: Any, query: Query) -> Gaussians:
+        theta, variables = self._rows
+        return self.model.structure.given(lanes_of(theta, lanes), lanes_of(variables, lanes), query)
+
+    def coefficients(self) -> Sample:
+        return Sample(self._rows[1]["coef"])
+
+    def field(
+        self, at: Any = None, deriv: int = 0, series: bool = False, part: Any = None
+    ) -> Field:
+        if at is None and not deriv and part is None:
+            return from_draws(self.idata, series, None)
+        field = super().field(at, deriv, series, part)
+        assert isinstance(field.law, Mixture)
+        size = int(field.law.weights.lane[-1]) + 1
+        field.law = Sample(np.vstack(list(field.law.paths(size, np.random.default_rng(self.seed)))))
+        field.warnings = tuple(self.diagnostics["warnings"])
+        return field

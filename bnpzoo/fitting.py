@@ -1,0 +1,109 @@
+"""`fit`: from a model, a method and an engine to a posterior."""
+
+import os
+import sys
+import warnings
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from . import _arviz
+from .draws import all_hypers, assemble
+from .engines.exact import Hyperposterior
+from .engines.run import Request
+from .fits import ExactFit, Fit, SampledFit
+from .inputs import whole
+from .models.base import Model
+from .sets.field import SamplingWarning
+from .support import choose, choose_sampler
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def fit(
+    model: Model,
+    method: str = "hb",
+    engine: str | None = None,
+    draws: int = 1000,
+    chains: int = 4,
+    seed: int | None = None,
+    *,
+    parameterization: str | None = None,
+    sampler: str | None = None,
+    tune: int = 1000,
+    target_accept: float = 0.9,
+    cores: int | None = None,
+    progress: bool = True,
+) -> Fit:
+    """Fit a model.
+
+    `method` "hb" integrates over the free hyperparameters; "eb" plugs in the global maximiser of
+    the marginal likelihood. `engine` is "exact" (the default where it exists), "pymc" or "stan".
+    `draws` is per chain. The options after `seed` are for the sampling engines.
+    """
+    if not isinstance(model, Model):
+        raise TypeError(
+            f"fit takes a model, such as GPRegression(x, y), not {type(model).__name__}"
+        )
+    engine, form = choose(model.entry, method, engine, parameterization)
+    algorithm = choose_sampler(engine, sampler)
+    shape = whole("chains", chains, 1), whole("draws", draws, 1)
+    entropy = np.random.SeedSequence(None if seed is None else whole("seed", seed, 0))
+    seed = int(entropy.generate_state(1)[0] >> 2)  # small enough for every sampler
+    hypers = model.hypers()
+    if algorithm is None:
+        posterior = Hyperposterior(model.structure, hypers, method)
+        found = posterior.means(), posterior.diagnostics()
+        result = ExactFit(model, method, engine, hypers, *found, seed, shape, *posterior.nodes)
+        result.hyperposterior = posterior
+        return result
+
+    if not 0 < target_accept < 1:
+        raise ValueError(f"target_accept must lie between 0 and 1, not {target_accept!r}")
+    # A sampler is handed the likelihood's maximiser, to hold or to start from, and nothing else.
+    maximum = Hyperposterior(model.structure, hypers, "eb" if method == "hb" else method)
+    best = maximum.means()
+    learned = [h for h in hypers if h.free and not h.choices and method == "hb"]
+    request = Request(
+        form=form,
+        sampler=algorithm,
+        fixed={} if method == "hb" else best,
+        start={h.name: h.start(best[h.name]) for h in learned},
+        draws=draws,
+        chains=chains,
+        tune=whole("tune", tune, 1),
+        target_accept=target_accept,
+        seed=seed,
+        cores=min(chains, available_cores()) if cores is None else whole("cores", cores, 1),
+        progress=progress,
+    )
+    return _sample(
+        model, method, engine, request, [] if method == "hb" else maximum.diagnostics()["notes"]
+    )
+
+
+def _sample(model: Model, method: str, engine: str, request: Request, notes: list[str]) -> Fit:
+    run = import_module(f".engines.{engine}", __package__).sample(model, request)
+    hypers, shape = model.hypers(), (request.chains, request.draws)
+    rows = {name: values.reshape(-1, *values.shape[2:]) for name, values in run.variables.items()}
+    theta = all_hypers(hypers, rows | request.fixed, shape[0] * shape[1])
+    mixing = _arviz.mixing(list(run.variables.values()), int(np.sum(run.stats.get("diverging", 0))))
+    diagnostics: dict[str, Any] = mixing._asdict() | {
+        "route": f"{request.sampler} in {request.form} form" if run.stats else "independent draws",
+        "sampler": request.sampler,
+        "parameterization": request.form,
+        "compile_seconds": run.compile_seconds,
+        "sample_seconds": run.sample_seconds,
+        "warnings": mixing.complaints(),
+        "notes": [*notes, *mixing.complaints()],
+    }
+    for complaint in mixing.complaints():
+        warnings.warn(complaint, SamplingWarning, stacklevel=3)
+    hyper = request.fixed or {h.name: float(theta[h.name].mean()) for h in hypers if h.free}
+    result = SampledFit(model, method, engine, hypers, hyper, diagnostics, request.seed, shape)
+    rng = np.random.default_rng([request.seed, 1])
+    result.idata = assemble(model, hypers, method, theta, rows, run.stats, shape, rng)
+    return result

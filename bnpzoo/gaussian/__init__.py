@@ -1,0 +1,1 @@
+"""Conjugate algebra and integration over hyperparameters. Knows no model and no engine."""

@@ -1,0 +1,97 @@
+"""A chain of damped integrators (see kalman.py) in whole-array form, for NumPy or PyTensor.
+
+Matrices are nested lists of arrays, so the same code serves both libraries, passed as `xp`.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._common import Array, Tensor
+from .chain import Chain, chain
+from .kalman import Dynamics
+
+Matrix = list[list[Tensor]]
+
+
+def _top_moment(xp: Any, x: Tensor, power: int) -> Tensor:
+    """The integral of u^power exp(-x u) over (0, 1): by series for small x, else by parts."""
+    small, large = xp.minimum(x, 1.0), xp.maximum(x, 1.0)
+    series = 1.0
+    for k in range(18, 0, -1):
+        series = 1 + series * small / (power + 1 + k)
+    parts = (1 - xp.exp(-large)) / large
+    for k in range(1, power + 1):
+        parts = (k * parts - xp.exp(-large)) / large
+    return xp.where(x < 1, series * xp.exp(-small) / (power + 1), parts)
+
+
+def transition(xp: Any, dt: Array, rate: Tensor, d: int) -> Matrix:
+    """T, such that the state after dt is T times the state before, plus an innovation."""
+    decay = xp.exp(-rate * dt)
+    term = [decay * (dt**k / math.factorial(k)) for k in range(d)]
+    return [[term[b - a] if b >= a else 0 * decay for b in range(d)] for a in range(d)]
+
+
+def innovation(xp: Any, dt: Array, rate: Tensor, drive: list[Tensor]) -> Matrix:
+    """Q, the covariance of that innovation."""
+    d, top = len(drive), 2 * len(drive) - 2
+    unit = [1 / (k + 1) for k in range(top + 1)]
+    if not isinstance(rate, float):  # a plain 0.0 means no damping
+        x = 2 * rate * dt
+        unit[top] = _top_moment(xp, x, top)
+        for k in range(top, 0, -1):
+            unit[k - 1] = (x * unit[k] + xp.exp(-x)) / k
+
+    def entry(a: int, b: int) -> Tensor:
+        return sum(
+            drive[k] * unit[2 * k - a - b] * dt ** (2 * k - a - b + 1)
+            / (math.factorial(k - a) * math.factorial(k - b))
+            for k in range(max(a, b), d)
+        )  # fmt: skip
+
+    return [[entry(a, b) for b in range(d)] for a in range(d)]
+
+
+def cholesky(xp: Any, Q: Matrix) -> Matrix:
+    """The lower factor. A direction with no variance gets next to none."""
+    L = [[0 * Q[0][0] for _ in Q] for _ in Q]
+    for a in range(len(Q)):
+        for b in range(a + 1):
+            rest = Q[a][b] - sum(L[a][k] * L[b][k] for k in range(b))
+            L[a][b] = (
+                rest / L[b][b] if b < a else xp.sqrt(xp.maximum(rest, 1e-14 * Q[a][a] + 1e-290))
+            )
+    return L
+
+
+def stacked(xp: Any, M: Matrix) -> Tensor:
+    return xp.stack([xp.stack(row, axis=-1) for row in M], axis=-2)
+
+
+def bridge(
+    t: Array, lead: float, states: Array, dynamics: Dynamics, at: Array, read: Array, order: Array
+) -> Chain:
+    """The prior's law at sorted times `at`, given each lane's `states` at times t."""
+    lanes, _, d = states.shape
+    rate, drive = dynamics.rate[:, None], list(dynamics.drive[:, :, None])
+    right = np.searchsorted(t, at, side="right")
+    follows = np.r_[False, np.diff(right) == 0]  # no knot lies between this point and the last
+    no_left, no_right = (right == 0) & ~follows & (lead < 0), right == len(t)
+    left = np.where(follows, np.roll(at, 1), np.r_[t[0] - abs(lead), t][right])
+    before = np.where(no_left, 0, at - left)
+    after = np.where(no_right, 1, t[right.clip(max=len(t) - 1)] - at)
+    T1, T2 = (stacked(np, transition(np, dt, rate, d)) for dt in (before, after))
+    Q1, Q2 = (stacked(np, innovation(np, dt, rate, drive)) for dt in (before, after))
+    gain = np.linalg.solve(T2 @ Q1 @ T2.mT + Q2, T2 @ Q1).mT * ~no_right[:, None, None]
+    gain[:, no_left] = np.linalg.inv(T2[:, no_left])
+    keep = np.eye(d) - gain @ T2
+    cov = keep @ Q1 @ keep.mT + gain @ Q2 @ gain.mT
+    padded = np.pad(states, ((0, 0), (1, 1), (0, 0)))[..., None]
+    known_left = padded[:, right] * ~follows[:, None, None]
+    shift = keep @ T1 @ known_left + gain @ padded[:, right + 1]
+    steps = np.concatenate([keep @ T1 * follows[:, None, None], -shift], axis=-1)
+    roots = stacked(np, cholesky(np, [list(row) for row in np.moveaxis(cov, (2, 3), (0, 1))]))
+    start, root, X = np.zeros((lanes, d)), np.zeros((lanes, d, d)), np.zeros((len(at), 0))
+    return chain(start, root, steps.swapaxes(0, 1), roots.swapaxes(0, 1), read, X, order)

@@ -1,0 +1,221 @@
+"""Posteriors as finite mixtures of Gaussians, one for each set of hyperparameters."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from .._common import Array, batches
+from .chisquare import ChiSquares, Squares, compress
+
+BLOCK = 2e7  # numbers held at once
+
+
+@dataclass
+class Gaussians:
+    """Several laws over the same points. Each is a "lane": a row of `mean` and `var`."""
+
+    mean: Array
+    var: Array
+
+    @property
+    def noise_size(self) -> int:
+        raise NotImplementedError
+
+    def deviations(self, lanes: Array, noise: Array) -> Array:
+        """Turn each row of standard normal `noise` into a draw, less its mean, from its lane."""
+        raise NotImplementedError
+
+    def squares(self, center: Array, weights: Array) -> Squares:
+        """The law of sum(weights * (f - center)^2) in each lane."""
+        root, eye = np.sqrt(weights), np.eye(self.noise_size)
+        var, offset = np.empty((2, *self.mean.shape))
+        for lane in range(len(self.mean)):
+            factor = self.deviations(np.full(len(eye), lane), eye) * root
+            var[lane], axes = np.linalg.eigh(factor.T @ factor)
+            offset[lane] = ((self.mean[lane] - center) * root) @ axes
+        return compress(var.clip(0), offset**2, np.ones(len(root)))
+
+
+@dataclass
+class Independent(Gaussians):
+    """Independent coordinates. One with `count` m stands for the length of m equal ones."""
+
+    count: Array
+
+    @property
+    def noise_size(self) -> int:
+        return len(self.count)
+
+    def deviations(self, lanes: Array, noise: Array) -> Array:
+        pooled = self.count != 1
+        if pooled.any():
+            noise = noise.copy()
+            noise[:, pooled] = _chi(self.count[pooled], noise[:, pooled])
+        return np.sqrt(self.var)[lanes] * noise
+
+    def joined(self, other: "Independent") -> "Independent":
+        if not len(other.count):
+            return self
+        pairs = (self.mean, other.mean), (self.var, other.var), (self.count, other.count)
+        mean, var, count = (np.concatenate(pair, axis=-1) for pair in pairs)
+        return replace(self, mean=mean, var=var, count=count)
+
+    def part(self, own: slice) -> "Independent":
+        return replace(self, mean=self.mean[:, own], var=self.var[:, own], count=self.count[own])
+
+    def squares(self, center: Array, weights: Array) -> Squares:
+        return compress(self.var * weights, (self.mean - center) ** 2 * weights, self.count)
+
+
+def _chi(dof: Array, normal: Array) -> Array:
+    """Chi variables from normal ones, by Wilson and Hilferty's cube, which needs dof above 10."""
+    return np.sqrt(dof * (1 - 2 / (9 * dof) + normal * np.sqrt(2 / (9 * dof))).clip(0) ** 3)
+
+
+@dataclass
+class Linear(Gaussians):
+    """Independent terms seen through a matrix, which is made only when draws are wanted.
+
+    Whatever variance the terms leave unexplained is drawn independently at each point.
+    """
+
+    terms: Gaussians
+    make_matrix: Callable[[], Array]
+
+    @cached_property
+    def _parts(self) -> tuple[Array, Array]:
+        matrix = self.make_matrix()
+        return matrix, np.sqrt((self.var - self.terms.var @ matrix**2).clip(0))
+
+    @property
+    def noise_size(self) -> int:
+        return self.terms.noise_size + self.mean.shape[1]
+
+    def deviations(self, lanes: Array, noise: Array) -> Array:
+        (matrix, rest), used = self._parts, self.terms.noise_size
+        return (
+            self.terms.deviations(lanes, noise[:, :used]) @ matrix + rest[lanes] * noise[:, used:]
+        )
+
+
+class Weights(NamedTuple):
+    """Component k is lane[k] with its spread times stretch[k]. Sorted by lane."""
+
+    weight: Array
+    lane: Array
+    stretch: Array
+
+    @classmethod
+    def equal(cls, count: int) -> "Weights":
+        return cls(np.full(count, 1 / count), np.arange(count), np.ones(count))
+
+    def within(self, lanes: Array) -> "Weights":
+        """Conditioned on the lanes in a mask, which are numbered afresh."""
+        weight, lane, stretch = (values[lanes[self.lane]] for values in self)
+        return Weights(weight / weight.sum(), (lanes.cumsum() - 1)[lane], stretch)
+
+
+@dataclass
+class Mixture:
+    """A posterior over some points. `build` makes its lanes, a block at a time."""
+
+    build: Callable[[slice], Gaussians]
+    weights: Weights
+    lane_size: float  # numbers that one lane holds
+    normal: bool = True  # if not, only the lanes' moments and draws can be used
+    SIMULATED = 40_000
+
+    @cached_property
+    def _whole(self) -> Gaussians:
+        return self.build(slice(None))
+
+    def _blocks(self) -> Iterator[tuple[Gaussians, Weights]]:
+        weight, lane, stretch = self.weights
+        lanes = int(lane[-1]) + 1
+        if lanes == 1 or lanes * self.lane_size <= BLOCK:
+            yield self._whole, self.weights
+            return
+        for block in batches(lanes, BLOCK / self.lane_size, "posterior"):
+            own = slice(*np.searchsorted(lane, [block.start, block.stop]))
+            yield self.build(block), Weights(weight[own], lane[own] - block.start, stretch[own])
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        base, first, second = None, np.zeros(()), np.zeros(())
+        for laws, (weight, lane, stretch) in self._blocks():
+            share = np.bincount(lane, weight)
+            base = laws.mean[share.argmax()] if base is None else base
+            offset = laws.mean - base
+            first = first + share @ offset
+            second = second + share @ offset**2 + np.bincount(lane, weight * stretch**2) @ laws.var
+        return base + first, np.sqrt((second - first**2).clip(0))
+
+    @property
+    def mean(self) -> Array:
+        return self._moments[0]
+
+    @property
+    def sd(self) -> Array:
+        return self._moments[1]
+
+    def paths(self, size: int, rng: np.random.Generator) -> Iterator[Array]:
+        """`size` draws in batches, component by component, each in its fair number."""
+        done, start = 0.0, rng.random()
+        for laws, (weight, lane, stretch) in self._blocks():
+            edges = np.floor((done + np.r_[0, weight.cumsum()]).round(12).clip(0, 1) * size + start)
+            done += weight.sum()
+            picks = np.repeat(np.arange(len(weight)), np.diff(edges).astype(int))
+            for part in batches(len(picks), 1e6 / max(1, laws.noise_size) + 16, "draws"):
+                own = picks[part]
+                noise = rng.standard_normal((len(own), laws.noise_size))
+                yield laws.mean[lane[own]] + stretch[own, None] * laws.deviations(lane[own], noise)
+
+    def draws(self, size: int, rng: np.random.Generator) -> Array:
+        """Independent draws, in random order."""
+        return rng.permutation(np.concatenate(list(self.paths(size, rng))))
+
+    def simulate(self, statistic: Callable[[Array], Array], size: int) -> Array:
+        """A statistic of each of `size` draws, from a fixed seed so that results repeat."""
+        return np.concatenate([statistic(f) for f in self.paths(size, np.random.default_rng(0))])
+
+    def quantile_of(self, statistic: Callable[[Array], Array], level: float) -> float:
+        size = int(np.clip(1000 / (1 - level), 20_000, 400_000))
+        return float(np.quantile(self.simulate(statistic, size), level))
+
+    def quantile(self, p: Array, points: Array | slice = slice(None)) -> Array:
+        """Quantiles at each point, one row for each of `p`."""
+        if not self.normal:
+            return np.quantile(self.simulate(lambda f: f[:, points], self.SIMULATED), p, axis=0)
+        from scipy.optimize.elementwise import find_root
+
+        center, unit = self.mean[points], np.maximum(self.sd[points], 1e-300)
+        blocks = [(laws.mean[:, points], laws.var[:, points]) for laws, _ in self._blocks()]
+        mean, var = np.concatenate(blocks, axis=1)
+        mean, sd = ((mean - center) / unit).T, (np.sqrt(var) / unit + 1e-12).T
+        weight, lane, stretch = self.weights
+
+        def excess(z: Array, p: Array, i: Array) -> Array:
+            spread = sd[i][..., lane] * stretch
+            return special.ndtr((z[..., None] - mean[i][..., lane]) / spread) @ weight - p
+
+        z, p = np.empty((len(p), len(center))), np.asarray(p)[:, None]
+        reach = 1 / np.sqrt(np.minimum(p, 1 - p))  # Chebyshev's inequality brackets the root
+        for part in batches(len(center), 2e6 / (len(p) * len(weight))):
+            args = (p, np.arange(len(center))[part])
+            z[:, part] = find_root(excess, (-reach, reach), args=args, tolerances={"xatol": 1e-9}).x
+        return center + unit * z
+
+    def squared_norm(self, center: Array, weights: Array) -> ChiSquares:
+        """The law of sum(weights * (f - center)^2)."""
+        parts = [laws.squares(center, weights) for laws, _ in self._blocks()]
+        return ChiSquares(Squares(*map(np.concatenate, zip(*parts))), *self.weights)
+
+    def radius(self, center: Array, weights: Array, level: float) -> float:
+        """The r for which sum(weights * (f - center)^2) <= r^2 has probability `level`."""
+        if not self.normal:
+            return self.quantile_of(lambda f: (f - center) ** 2 @ weights, level) ** 0.5
+        return self.squared_norm(center, weights).quantile(level) ** 0.5

@@ -1,0 +1,188 @@
+"""Integration over log hyperparameters: a self-sizing trapezoid lattice, or importance sampling.
+
+The lattice takes its shape from the curvature at the highest mode, so it shrinks with the
+posterior as data grow. It spreads from every mode until the density is negligible, and is made
+finer until rules that use only half of its nodes agree with it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy import special
+
+from .._common import Array, batches
+from .search import Objective, Peaks
+
+DROP = 14.0  # the lattice ends where the log density has fallen this far
+TOLERANCE = 0.01  # for half-rules; the whole rule's error is about the square of theirs
+MAX_NODES = 1_000_000
+_BITS = 20
+
+
+def _box(low: int, high: int, dims: int) -> Array:
+    return np.array(list(product(range(low, high + 1), repeat=dims)))
+
+
+def _pack(cells: Array) -> Array:
+    """One integer for each row. The map is linear, so offsets add."""
+    return cells @ (1 << (_BITS * np.arange(cells.shape[-1])[::-1]))
+
+
+def _unpack(keys: Array, dims: int) -> Array:
+    half = 1 << (_BITS - 1)
+    shifted = keys + _pack(np.full(dims, half))
+    return ((shifted[:, None] >> (_BITS * np.arange(dims)[::-1])) & (2 * half - 1)) - half
+
+
+def _distinct(keys: Array) -> Array:
+    keys = np.sort(keys, axis=None)
+    return keys[np.r_[True, keys[1:] != keys[:-1]]]
+
+
+@dataclass
+class Rule:
+    """Nodes with weights that sum to one, and an estimate of the error of posterior means.
+
+    A lattice has a `basis`, whose columns are the steps between nodes.
+    """
+
+    points: Array
+    weights: Array
+    error: float
+    basis: Array | None = None
+
+    def sample(self, f: Callable[[Array], Array], size: int, rng: np.random.Generator) -> Array:
+        """Draw points, and return the rest of `f` there. Its first column is the log density.
+
+        Between the nodes of a lattice `f` is interpolated by cubics, so draws are continuous
+        and cost no pass over the data.
+        """
+        if self.basis is None:
+            picks, inverse = np.unique(
+                rng.choice(len(self.weights), size, p=self.weights), return_inverse=True
+            )
+            return f(self.points[picks])[inverse, 1:]
+        dims, origin = len(self.basis), self.points[self.weights.argmax()]
+        nodes = np.linalg.solve(self.basis, (self.points - origin).T).T.round().astype(int)
+        heavy = self.weights > 1e-6 * self.weights.max()
+        cells = _distinct(_pack(nodes[heavy])[:, None] + _pack(_box(-1, 0, dims)))
+        stencil = _box(-1, 2, dims)
+        keys = _distinct(cells[:, None] + _pack(stencil))
+        table = np.searchsorted(keys, cells[:, None] + _pack(stencil))
+        values = f(origin + _unpack(keys, dims) @ self.basis.T)
+        log_density = (values[:, 0] - values[:, 0].max()).clip(-4 * DROP)
+        corners = ((stencil >= 0) & (stencil <= 1)).all(axis=1)
+        ceiling = log_density[table[:, corners]].max(axis=1) + 0.15 * dims
+        chance, draws = special.softmax(ceiling), np.empty((0, values.shape[1] - 1))
+        while len(draws) < size:
+            count = min(50_000, 2 * dims * (size - len(draws)) + 100)
+            cell, u = rng.choice(len(cells), count, p=chance), rng.random((dims, count, 1))
+            mix = np.ones((count, 1))
+            for v in u:
+                powers = np.hstack([np.ones_like(v), v, v * v, v * v * v])
+                mix = (mix[:, :, None] * (powers @ _CUBIC)[:, None]).reshape(count, -1)
+            height = np.einsum("nk,nk->n", mix, log_density[table[cell]]) - ceiling[cell]
+            kept = np.log(rng.random(count)) < height
+            fresh = np.einsum("nk,nkj->nj", mix[kept], values[table[cell[kept]], 1:])
+            draws = np.vstack([draws, fresh])
+        return draws[:size]
+
+
+_CUBIC = np.linalg.inv(np.vander([-1.0, 0, 1, 2], increasing=True))
+
+
+def _flood(f: Objective, origin: Array, basis: Array, seeds: Array) -> tuple[Array, Array]:
+    """The lattice cells that connect to `seeds` above the drop, with their log densities."""
+    dims = len(origin)
+    box = _box(-6, 6, dims)
+    length = np.linalg.norm(box, axis=1)
+    neighbours, reach = _pack(box[length == 1]), _pack(box[length <= (6, 3, 2)[dims - 1]])
+    start = np.linalg.solve(basis, (seeds - origin).T).T.round().astype(int)
+    fresh = _distinct(_pack(start)[:, None] + _pack(box[length <= 6.5]))
+    keys, values = np.empty(0, int), np.empty(0)
+
+    def unseen(wanted: Array) -> Array:
+        return keys[np.searchsorted(keys, wanted).clip(max=len(keys) - 1)] != wanted
+
+    while len(fresh):
+        if len(keys) + len(fresh) > MAX_NODES:
+            raise ArithmeticError(
+                f"the hyperparameters' posterior needs over {MAX_NODES:,} quadrature nodes; "
+                "fix one of them, give it a narrower hyperprior, or use an MCMC engine"
+            )
+        new = f(origin + _unpack(fresh, dims) @ basis.T)
+        keys, values = np.r_[keys, fresh], np.r_[values, new]
+        order = np.argsort(keys, kind="stable")
+        keys, values = keys[order], values[order]
+        alive = fresh[new > values.max() - DROP]
+        edge = alive[unseen(alive[:, None] + neighbours).any(axis=1)]
+        fresh = _distinct(edge[:, None] + reach) if len(edge) else edge
+        fresh = fresh[unseen(fresh)]
+    kept = values > values.max() - DROP
+    return _unpack(keys[kept], dims), values[kept]
+
+
+def _covariance(hessian: Array) -> Array:
+    # Likelihoods change shape within about one unit of a log hyperparameter, however flat the top.
+    bend, axes = np.linalg.eigh(-hessian)
+    return axes / (bend.clip(0) + 1) @ axes.T
+
+
+def lattice(f: Objective, peaks: Peaks) -> Rule:
+    """Integrate exp(f) in up to three dimensions."""
+    origin, dims = peaks.point[0], peaks.point.shape[1]
+    # Lower triangular, so that nodes along the last axis share their other coordinates.
+    basis = 0.85 * np.linalg.cholesky(_covariance(peaks.hessian[0]))
+    seeds = peaks.point[peaks.value > peaks.value[0] - DROP]
+    halves = _box(0, 1, dims)[1:]
+    while True:
+        cells, values = _flood(f, origin, basis, seeds)
+        weights = special.softmax(values)
+        centred = cells - weights @ cells
+        spread = np.sqrt(weights @ centred**2) + 1e-3
+        probes = np.column_stack([np.ones(len(cells)), centred / spread / np.pi])
+        signs = 1 - 2 * ((halves @ cells.T) & 1)
+        gaps = np.abs(signs * weights @ probes).max(axis=1)
+        if gaps.max() <= TOLERANCE:
+            return Rule(origin + cells @ basis.T, weights, float(gaps.max()), basis)
+        # The gap falls about exponentially in 1 / step, which says how far to refine.
+        need = np.log(0.7 * TOLERANCE / 2) / np.log(gaps.clip(1e-9, 1) / 2)
+        need = np.where(gaps > TOLERANCE, need.clip(1.15, 2.5), 1.0)
+        basis = basis / np.where(halves, need[:, None], 1.0).max(axis=0)
+
+
+def importance(f: Objective, peaks: Peaks, target: int = 1000) -> Rule:
+    """Adaptive importance sampling from a mixture of Student t's, to `target` effective nodes."""
+    rng, dims, dof = np.random.default_rng(0), peaks.point.shape[1], 5
+    near = peaks.value > peaks.value[0] - DROP / 2
+    proposals = [(p, _covariance(h)) for p, h in zip(peaks.point[near], peaks.hessian[near])]
+    size = target // 2
+    points, values, log_proposal = np.empty((0, dims)), np.empty(0), np.empty((0, 0))
+    roots: list[tuple[Array, Array]] = []
+    for _ in batches(40, 1, "importance sampling"):
+        for center, covariance in proposals:
+            root = np.linalg.cholesky(covariance)
+            z = rng.standard_normal((size, dims)) / np.sqrt(rng.chisquare(dof, (size, 1)) / dof)
+            fresh = center + z @ root.T
+            points, values = np.vstack([points, fresh]), np.r_[values, f(fresh)]
+            roots.append((center, root))
+        log_proposal = np.array(
+            [
+                -np.log(np.diag(root)).sum()
+                - (dof + dims)
+                / 2
+                * np.log1p((np.linalg.solve(root, (points - center).T) ** 2).sum(axis=0) / dof)
+                for center, root in roots
+            ]
+        )
+        weights = special.softmax(values - special.logsumexp(log_proposal, axis=0))
+        effective = 1 / (weights**2).sum()
+        if effective >= target:
+            break
+        center = weights @ points
+        spread = (points - center).T * weights @ (points - center)
+        proposals = [(center, spread + _covariance(peaks.hessian[0]) * 5 / effective)]
+    kept = weights > 1e-7
+    return Rule(points[kept], weights[kept] / weights[kept].sum(), float(effective**-0.5))

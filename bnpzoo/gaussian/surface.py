@@ -1,0 +1,168 @@
+"""The marginal likelihood as a surface over the free hyperparameters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._common import Array, Theta
+from ..hyperpriors import Hyper
+from .mixture import Weights
+from .search import Objective, Peaks, climb, survey
+
+Evidence = Callable[[Theta], tuple[Array, Array]]
+
+
+class Nodes(NamedTuple):
+    """A posterior over hyperparameters: all their values in each lane, and the lanes' weights."""
+
+    theta: Theta
+    weights: Weights
+
+
+def _log_sum_exp(values: Array) -> Array:
+    if values.shape[1] == 1:
+        return values[:, 0]
+    top = values.max(axis=1).clip(-1e300)
+    return top + np.log(np.exp(values - top[:, None]).sum(axis=1))
+
+
+@dataclass
+class Surface:
+    """Coordinates u for the free, continuous hyperparameters: in the main, their logarithms.
+
+    `evidence` gives logdet and quad, the log likelihood being -(logdet + quad) / 2, with a column
+    for each value of a discrete hyperparameter. When all amplitudes are free and `dof` is given,
+    multiplying them by c turns these into logdet + 2 dof log c and quad / c^2. The last coordinate
+    is then log c, measured from its maximiser, and moving along it costs no pass over the data.
+    """
+
+    evidence: Evidence
+    hypers: tuple[Hyper, ...]
+    dof: int | None
+
+    def __post_init__(self) -> None:
+        self.free = [h for h in self.hypers if h.free and not h.choices]
+        self.discrete = next((h for h in self.hypers if h.choices), None)
+        self.states, self.log_states = self.discrete.states() if self.discrete else ([0], [0.0])
+        amplitudes = [h for h in self.hypers if h.amplitude]
+        self.stretches = bool(self.dof and amplitudes and all(h.free for h in amplitudes))
+        self.amplitude = np.array([h.amplitude and self.stretches for h in self.free], dtype=bool)
+        self.low = np.log([h.low for h in self.free])
+        self.high = np.log([h.high for h in self.free])
+        self.reference = 0.0
+        if self.stretches:
+            self.reference = np.log(self.free[-1].typical)  # sigma comes last
+            self.low[-1] = self.high[-1] = 0.0
+        self._seen: dict[bytes, int] = {}
+        self._terms = np.empty((2, 0, len(self.states)))
+
+    def theta(self, logs: Array) -> Theta:
+        """All continuous hyperparameters, from the logarithms of the free ones."""
+        fixed = [h for h in self.hypers if not h.free and not h.choices]
+        theta = {h.name: np.full(len(logs), h.value) for h in fixed}
+        return theta | {h.name: np.exp(column) for h, column in zip(self.free, logs.T)}
+
+    def _lanes(self, u: Array) -> tuple[Array, Array]:
+        """The distinct log hyperparameters that the solver must see, and each row's among them."""
+        logs = u.copy()
+        if self.stretches:
+            logs[:, -1] = self.reference
+        rounded = logs.round(11)
+        new = np.r_[True, (rounded[1:] != rounded[:-1]).any(axis=1)]
+        return logs[new], new.cumsum() - 1
+
+    def _evidence(self, logs: Array) -> Array:
+        keys = [row.tobytes() for row in logs.round(11)]
+        missing = {key: row for row, key in enumerate(keys) if key not in self._seen}
+        if missing:
+            with np.errstate(all="ignore"):
+                terms = np.array(self.evidence(self.theta(logs[list(missing.values())])))
+            terms = terms.reshape(2, len(missing), -1)
+            # Overflow happens only absurdly far out, where the likelihood is as good as zero.
+            terms[:, ~np.isfinite(terms).all(axis=0)] = [[np.inf], [1.0]]
+            self._seen.update(zip(missing, range(len(self._seen), len(self._seen) + len(missing))))
+            self._terms = np.concatenate([self._terms, terms], axis=1)
+        return self._terms[:, [self._seen[key] for key in keys]]
+
+    def evaluate(self, u: Array) -> tuple[Array, Array]:
+        """The log likelihood in each discrete state, and the log hyperparameters."""
+        logs, lane = self._lanes(u)
+        logdet, quad = self._evidence(logs)
+        if not self.stretches:
+            return -(logdet + quad)[lane] / 2, logs[lane]
+        assert self.dof
+        best = np.log(quad.clip(1e-300) / self.dof) / 2
+        if best.shape[1] > 1:
+            height = (-logdet / 2 - self.dof * best).clip(-1e300)
+            share = np.exp(height - _log_sum_exp(height)[:, None])
+            best = (share * best).sum(axis=1, keepdims=True) / share.sum(axis=1, keepdims=True)
+        c = best[lane] + u[:, -1:]
+        value = -(logdet[lane] + quad[lane] * np.exp(-2 * c)) / 2 - self.dof * c
+        return value, logs[lane] + c * self.amplitude
+
+    def log_likelihood(self, u: Array) -> Array:
+        return self.evaluate(u)[0].max(axis=1)
+
+    def posterior_table(self, u: Array) -> Array:
+        """Columns: the log posterior density of u, then the log hyperparameters."""
+        value, logs = self.evaluate(u)
+        with np.errstate(all="ignore"):
+            total = _log_sum_exp(value + self.log_states) + logs.sum(axis=1)
+            for h, column in zip(self.free, logs.T):
+                total += h.prior.logpdf(np.exp(column))
+        return np.column_stack([np.where(np.isnan(total), -np.inf, total), logs])
+
+    def log_posterior(self, u: Array) -> Array:
+        return self.posterior_table(u)[:, 0]
+
+    def _bounds(self, free_last: float) -> tuple[Array, Array]:
+        room = np.zeros(len(self.free))
+        room[-1] = free_last * self.stretches
+        return self.low - room, self.high + room
+
+    def maximise(self, criterion: Objective | None = None) -> Peaks:
+        """The maxima of the likelihood, or of another criterion, within the search box."""
+        f = criterion or self.log_likelihood
+        if not self.free:
+            point = np.zeros((1, 0))
+            return Peaks(point, f(point), np.zeros((1, 0, 0)))
+        return climb(f, survey(f, self.low, self.high), *self._bounds(1.0), 1e-10)
+
+    def modes(self) -> Peaks:
+        """The modes of the posterior, wherever the hyperpriors allow them to be."""
+        low, median, high = np.log([h.prior.quantile([0.01, 0.5, 0.99]) for h in self.free]).T
+        if self.stretches:
+            median = median + (self.reference - median[-1]) * self.amplitude
+            low[-1] = median[-1] = high[-1] = 0.0
+        box = (
+            np.minimum(self.low, low.clip(median - 10)),
+            np.maximum(self.high, high.clip(max=median + 10)),
+        )
+        starts = np.vstack([survey(self.log_posterior, *box), median])
+        return climb(self.log_posterior, starts, box[0] - 60, box[1] + 60, 1e-3)
+
+    def nodes(self, u: Array, weights: Array, best_state: bool = False) -> Nodes:
+        """Weighted points as a mixture, with a discrete hyperparameter spread over its values."""
+        value, logs = self.evaluate(u)
+        lane = self._lanes(u)[1]
+        if best_state:
+            share = np.eye(len(self.states))[value.argmax(axis=1)]
+        else:
+            value = value + self.log_states
+            share = np.exp(value - _log_sum_exp(value)[:, None])
+        joint = share * weights[:, None]
+        row, state = np.nonzero(joint > 1e-8 * joint.max())
+        pairs, own = np.unique(lane[row] * len(self.states) + state, return_inverse=True)
+        order = np.argsort(own, kind="stable")
+        row, state, own = row[order], state[order], own[order]
+        # Each lane takes the amplitudes of its first component, and the rest are stretches of it.
+        first = row[np.searchsorted(own, np.arange(len(pairs)))]
+        theta = self.theta(logs[first])
+        if self.discrete:
+            theta[self.discrete.name] = np.asarray(self.states)[pairs % len(self.states)]
+        stretch = (
+            np.exp(logs[row, -1] - logs[first, -1][own]) if self.stretches else np.ones(len(row))
+        )
+        return Nodes(theta, Weights(joint[row, state] / joint[row, state].sum(), own, stretch))

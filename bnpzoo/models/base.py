@@ -1,0 +1,158 @@
+"""What every model shares."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._common import Array, resource
+from ..hyperpriors import Hyper
+from ..inputs import Axis, positive, whole
+from ..structures.base import Query, Structure
+from ..support import choose
+
+GRID_POINTS = 200
+
+
+class StanProgram(NamedTuple):
+    """A Stan program with its includes written in, and its data."""
+
+    code: str
+    data: dict[str, Any]
+
+
+def stan_source(name: str) -> str:
+    text = (resource("stan", "stan") / name).read_text(encoding="utf-8")
+
+    def included(match: re.Match[str]) -> str:
+        return "".join(match[1] + line for line in stan_source(match[2]).splitlines(keepends=True))
+
+    return re.sub(r"^( *)#include (\S+)\n", included, text, flags=re.MULTILINE)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    axis: Axis = field(default=Axis(), init=False)
+    labels: tuple[str, str] = field(default=("x", "y"), init=False)
+
+    def _set(self, **values: Any) -> None:
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+
+    @property
+    def entry(self) -> str:
+        """This model's row in the table of supported combinations."""
+        return type(self).__name__
+
+    @cached_property
+    def structure(self) -> Structure:
+        raise NotImplementedError
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Where the data inform the curve."""
+        raise NotImplementedError
+
+    @cached_property
+    def grid(self) -> Array:
+        """The points at which `idata` holds f, as numbers."""
+        return np.linspace(*self.interval, GRID_POINTS)
+
+    @property
+    def points(self) -> Array | None:
+        """Where a fit answers when not told where, as numbers. None means on its coefficients."""
+        return self.grid
+
+    @property
+    def scatter(self) -> tuple[Array, Array] | None:
+        """Noisy values of the curve itself, if the model has any."""
+        return None
+
+    def observed(self) -> dict[str, Any]:
+        """`idata`'s observed data, as name -> (dims, values)."""
+        raise NotImplementedError
+
+    def select(self, **choice: Any) -> Any:
+        """The structure's name for one of the model's curves."""
+        if choice:
+            raise ValueError(
+                f"this {type(self).__name__} has one curve, so no {next(iter(choice))}="
+            )
+
+    def query(self, at: Any, deriv: int, part: Any = None) -> Query:
+        """A checked request for the curve at the user's points; by default, on the grid."""
+        points = self.grid if at is None else self.axis.encode("at", at)
+        if not len(points):
+            raise ValueError("at is empty")
+        return Query(points, whole("deriv", deriv, 0), part)
+
+    def hypers(self, fixed: Mapping[str, float] | None = None) -> tuple[Hyper, ...]:
+        """The hyperparameters, with those named in `fixed` held at its values."""
+        known = {h.name: h for h in self.structure.hypers}
+        for name, value in (fixed or {}).items():
+            if name not in known:
+                raise ValueError(
+                    f"no hyperparameter is called {name!r}; there are {', '.join(known)}"
+                )
+            known[name] = replace(known[name], value=positive(name, value))
+        return tuple(known.values())
+
+    def to_pymc(
+        self,
+        parameterization: str | None = None,
+        *,
+        fixed: Mapping[str, float] | None = None,
+        curve: bool | None = None,
+    ) -> Any:
+        """The model as a plain `pymc.Model`.
+
+        The marginal form integrates the curve out. With `curve`, it is added back, given the
+        hyperparameters, for `pymc.sample_posterior_predictive`; that is the default only when
+        there would be nothing else to sample.
+        """
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        form, hypers = choose(self.entry, "hb", "pymc", parameterization)[1], self.hypers(fixed)
+        continuous = [h for h in hypers if not h.choices]
+        with pm.Model() as model:
+            theta = {
+                h.name: h.prior.to_pymc(h.name) if h.free else pt.constant(h.value, dtype="float64")
+                for h in continuous
+            }
+            theta |= {h.name: h for h in hypers if h.choices}
+            self.structure.pymc(theta, form)
+            if form == "marginal" and (not model.free_RVs if curve is None else curve):
+                self.structure.pymc_conditional(theta)
+        return model
+
+    def to_stan(
+        self, parameterization: str | None = None, *, fixed: Mapping[str, float] | None = None
+    ) -> StanProgram:
+        """The model as a Stan program and its data. Its `theta` lists the hyperparameters in order."""
+        form, hypers = choose(self.entry, "hb", "stan", parameterization)[1], self.hypers(fixed)
+        name, data = self.structure.stan(form)
+        continuous = [h for h in hypers if not h.choices]
+        data |= {
+            "H": len(continuous),
+            "family": [h.prior.stan_family if h.free else 0 for h in continuous],
+            "args": [(*(h.prior.arguments if h.free else [h.value]), 0.0)[:2] for h in continuous],
+            "F": sum(h.free for h in continuous),
+            "log_center": [np.log(h.prior.quantile(0.5)) for h in continuous if h.free],
+        }
+        for terms, log_prob in (h.states() for h in hypers if h.choices):
+            data |= {"S": len(terms), "terms": terms, "log_prob_terms": log_prob}
+        plain = {key: np.asarray(value).tolist() for key, value in data.items()}
+        return StanProgram(stan_source(f"{name}.stan"), plain)
+
+    def describe(self) -> list[str]:
+        """Lines that say what the data and the prior are."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        first, *rest = self.describe()
+        lines = [f"{type(self).__name__}: {first}", *rest, *map(str, self.structure.hypers)]
+        return "\n  ".join(lines)

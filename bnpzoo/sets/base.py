@@ -1,0 +1,62 @@
+"""What every set shares."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import plots
+from .._common import Array
+from .field import Field
+
+SLACK = 1 + 1e-12  # a draw that sets the size must count as inside, despite rounding
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Set:
+    field: Field
+    level: float
+    center: Array
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Reasons to distrust the draws that this set was built from."""
+        return self.field.warnings
+
+    def holds(self, draws: Array, index: Array | None) -> Array:
+        """Whether each row is in the set. `index` numbers the columns, if they are coefficients."""
+        raise NotImplementedError
+
+    def contains(self, f: Any) -> bool:
+        """Whether the set holds f: a callable, or an array shaped like `center`.
+
+        An array of coefficients may be longer than `center`, so that its tail counts.
+        """
+        return bool(self.holds(*self._as_draw(f))[0])
+
+    def _as_draw(self, f: Any) -> tuple[Array, Array | None]:
+        values = self.field.evaluate(f)
+        return values[None], None if self.field.index is None else np.arange(1.0, len(values) + 1)
+
+    def _summary(self) -> str:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n  warning: ".join([f"{100 * self.level:g}% {self._summary()}", *self.warnings])
+
+    def plot(self, ax: Any = None, *, draws: int = 200, truth: Any = None) -> Any:
+        """Draw the posterior mean, and those of `draws` posterior draws that lie in the set."""
+        field = self.field
+        paths = field.law.draws(draws, np.random.default_rng(0))
+        inside = paths[self.holds(paths, field.index)][:, : field.size]
+        curves, labels = np.vstack([field.mean, inside]), field.labels
+        if field.t is not None:
+            t = field.t
+        elif field.expansion:
+            t = np.linspace(*field.expansion.interval, 400)
+            curves = field.expansion.curves(curves, t)
+        else:
+            t, labels = np.arange(1.0, field.size + 1), ("index", "coefficient")
+        title = f"{len(inside)} of {len(paths)} draws lie in the {self!r}"
+        x = field.axis.decode(t)
+        return plots.curve(ax, x, curves[0], labels, draws=curves[1:], truth=truth, title=title)

@@ -1,0 +1,60 @@
+"""Saved fits. docs/storage.md describes the format."""
+
+import json
+from os import PathLike
+from pathlib import Path
+
+from . import _arviz, records
+from ._common import Array
+from .bases.base import Basis
+from .files import atomic
+from .fits import Fit
+from .hyperpriors import Hyper, Hyperprior
+from .inputs import Axis
+from .models.base import Model
+from .priors.base import Prior
+
+FORMAT = 1
+ROOTS = (Fit, Model, Prior, Hyperprior, Hyper, Basis, Axis)
+_OWN = "bnpzoo"
+
+
+def save(fit: Fit, path: str | PathLike[str]) -> None:
+    import xarray as xr
+
+    arrays: list[Array] = []
+    record = json.dumps(records.encode(fit, arrays))
+    own = {f"a{k}": ([f"a{k}_{axis}" for axis in range(a.ndim)], a) for k, a in enumerate(arrays)}
+    # An exact fit that has made no draws saves none.
+    groups = _arviz.groups(fit.idata) if "idata" in vars(fit) else {}
+    groups["/"] = xr.Dataset(attrs={"bnpzoo_format": FORMAT})
+    groups[_OWN] = xr.Dataset(own | {"record": ((), record)})
+    with atomic(path) as scratch:
+        xr.DataTree.from_dict(groups).to_netcdf(scratch, engine="h5netcdf")
+
+
+def load(path: str | PathLike[str]) -> Fit:
+    """Read a fit that `Fit.save` wrote."""
+    import xarray as xr
+
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"there is no file {path}")
+    try:
+        with xr.open_datatree(path, engine="h5netcdf") as opened:
+            tree = opened.load()
+    except (OSError, ValueError) as error:
+        raise ValueError(f"{path} is damaged, or is not a saved bnpzoo fit: {error}") from None
+    version = tree.attrs.get("bnpzoo_format")
+    if version is None:
+        raise ValueError(f"{path} is a NetCDF file, but not a saved bnpzoo fit")
+    if version > FORMAT:
+        raise ValueError(
+            f"{path} has format {version}, and this bnpzoo reads up to {FORMAT}; upgrade it"
+        )
+    groups = _arviz.groups(tree)
+    own = groups.pop(_OWN)
+    arrays = [own[f"a{k}"].values for k in range(len(own.data_vars) - 1)]
+    fit = records.decode(json.loads(own["record"].item()), arrays, ROOTS)
+    if groups:
+        fit.idata = _arviz.container(groups)
+    return fit

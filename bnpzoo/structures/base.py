@@ -1,0 +1,107 @@
+"""What an engine may ask of a model."""
+
+import math
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from .._common import Array, Tensor, Theta
+from ..gaussian.mixture import Gaussians
+from ..hyperpriors import Hyper
+
+Variables = dict[str, Array]  # a sampler's own variables, one row for each draw
+
+
+class Query(NamedTuple):
+    """Which values of the curve are wanted."""
+
+    at: Array
+    deriv: int = 0
+    part: Any = None  # which of the model's curves; None is the whole
+
+
+class Structure:
+    """A model that is Gaussian given its hyperparameters, in the form that one solver takes.
+
+    `theta` maps every hyperparameter's name to a vector of values, one for each lane; in the PyMC
+    methods, to a scalar. `form` is "marginal", "noncentered" or "centered".
+    """
+
+    hypers: tuple[Hyper, ...]  # sigma last
+    dof: int | None  # observations less flat coefficients; None if amplitudes cannot be stretched
+    flat: int = 0  # coefficients with a flat prior
+    normal: bool = True  # whether the lanes of `curve` are Gaussian
+    dims: ClassVar[dict[str, tuple[str, ...]]] = {"f": ("x",)}  # of the samplers' variables
+
+    def evidence(self, theta: Theta) -> tuple[Array, Array]:
+        """logdet and quad, where the log marginal likelihood is -(logdet + quad) / 2 + const."""
+        raise NotImplementedError
+
+    def curve(self, theta: Theta, query: Query) -> Gaussians:
+        """The posterior of the curve given the hyperparameters."""
+        raise NotImplementedError
+
+    def given(self, theta: Theta, variables: Variables, query: Query) -> Gaussians:
+        """The law of the curve given a sampler's draws."""
+        raise NotImplementedError
+
+    def lane_size(self, points: int) -> float:
+        """How many numbers one lane of `curve` holds."""
+        raise NotImplementedError
+
+    def check(self, theta: Theta, weights: Array, query: Query) -> Array | None:
+        """Refuse a query that has no answer. May return a mask of the lanes that can answer it."""
+        return None
+
+    def pymc(self, theta: Theta, form: str) -> None:
+        """Add the prior on the curve, and the likelihood, to the PyMC model in context."""
+        raise NotImplementedError
+
+    def pymc_conditional(self, theta: Theta) -> None:
+        """Add the variables that the marginal form integrates out, drawn given theta."""
+        raise NotImplementedError
+
+    def stan(self, form: str) -> tuple[str, dict[str, Any]]:
+        """The name of the Stan program, and its data apart from the hyperpriors."""
+        raise NotImplementedError
+
+    def variables(self, form: str) -> tuple[str, ...]:
+        """The names of the samplers' variables that a fit keeps."""
+        raise NotImplementedError
+
+    def complete(self, theta: Theta, variables: Variables, rng: np.random.Generator) -> Variables:
+        """Draw whatever else `idata` holds, apart from f."""
+        return variables
+
+    def constants(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """`idata`'s constant data, as name -> (dims, values), and the coordinates of its dims."""
+        return {}, {}
+
+
+def columns(theta: Theta, lanes: Any = slice(None)) -> Theta:
+    """Some lanes' hyperparameters, shaped to broadcast against a row of points."""
+    return {name: values[lanes, None] for name, values in theta.items()}
+
+
+def lanes_of(theta: Theta, lanes: Any) -> Theta:
+    return {name: values[lanes] for name, values in theta.items()}
+
+
+def draw(laws: Gaussians, rng: np.random.Generator) -> Array:
+    """One draw from each lane."""
+    lanes = np.arange(len(laws.mean))
+    return laws.mean + laws.deviations(lanes, rng.standard_normal((len(lanes), laws.noise_size)))
+
+
+def monomials(t: Array, powers: Array, deriv: int = 0) -> Array:
+    """A derivative of t^k, with a column for each power k."""
+    factor = [math.perm(k, deriv) for k in powers]
+    return t[:, None] ** (powers - deriv).clip(0) * np.array(factor, dtype=float)
+
+
+def pymc_spare(sigma: Tensor, squares: float, dof: int) -> None:
+    """The likelihood of `dof` values of pure noise with a given sum of squares."""
+    import pymc as pm
+
+    if dof:
+        pm.Potential("spare", -dof * pm.math.log(sigma) - squares / sigma**2 / 2)

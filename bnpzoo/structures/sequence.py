@@ -1,0 +1,197 @@
+"""The Gaussian sequence model. Stan twins: sequence_marginal.stan and sequence_latent.stan.
+
+    coef_i ~ N(0, l_i),                       i = 1, 2, ...
+    obs_i  ~ N(kappa_i coef_i, sigma^2 / n),  i = 1 .. K
+    f(x)   = offset + sum_i coef_i e_i(x)
+
+Measurements on a grid may leave `spare_dof` values of pure noise, with sum of squares `spare_ss`.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._common import Array, Tensor, Theta, batches
+from ..bases.base import Orthonormal
+from ..gaussian.mixture import Gaussians, Independent, Linear
+from ..gaussian.tail import tail_nodes
+from ..hyperpriors import Hyper
+from ..priors.series import SeriesPrior
+from .base import Query, Structure, Variables, columns, draw, lanes_of, pymc_spare
+
+LOG_FLOOR = -600.0  # keeps a prior sd that would underflow positive
+DRAWN = 2048  # terms that enter paths one by one; the rest act as independent noise at each point
+MAX_DRAWS = 2.5e8
+
+
+@dataclass(eq=False)
+class Sequence(Structure):
+    obs: Array
+    kappa: Array
+    n: float
+    prior: SeriesPrior
+    hypers: tuple[Hyper, ...]
+    basis: Orthonormal
+    resolution: int  # terms that curves are built from; the tail beyond adds its variance
+    interval: tuple[float, float] = (0.0, 1.0)
+    offset: float = 0.0
+    level_variance: float = 0.0  # if positive, the vague variance of coef_1, in place of l_1
+    spare_ss: float = 0.0
+    spare_dof: int = 0
+    dims: ClassVar = {"f": ("x",), "coef": ("index",), "tail": ("tail_index",)}
+
+    def __post_init__(self) -> None:
+        self.index = np.arange(1.0, len(self.obs) + 1)
+        self.flat = int(self.level_variance > 0)
+        self.dof = len(self.obs) - self.flat + self.spare_dof
+
+    def variance(self, xp: Any, theta: Theta, i: Array) -> Tensor:
+        variance = xp.exp(xp.maximum(self.prior.log_variance(xp, i, theta), LOG_FLOOR))
+        return xp.where(i == 1, self.level_variance, variance) if self.flat else variance
+
+    def conditional(self, xp: Any, theta: Theta) -> tuple[Tensor, Tensor]:
+        """The mean and variance of each observed coefficient given the data."""
+        prior, noise = self.variance(xp, theta, self.index), theta["sigma"] ** 2 / self.n
+        gain = prior / (noise + self.kappa**2 * prior)
+        return gain * (self.kappa * self.obs), gain * noise
+
+    # NumPy
+
+    def evidence(self, theta: Theta) -> tuple[Array, Array]:
+        sigma, used = theta["sigma"], slice(self.flat, None)
+        logdet, quad = 2 * self.spare_dof * np.log(sigma), self.spare_ss / sigma**2
+        index, gain, square = self.index[used], self.kappa[used] ** 2, self.obs[used] ** 2
+        for lanes in batches(len(sigma), 1e5 / len(self.obs), "likelihood"):
+            own = columns(theta, lanes)
+            total = gain * self.variance(np, own, index) + own["sigma"] ** 2 / self.n
+            logdet[lanes] += np.log(total).sum(axis=1)
+            quad[lanes] += (1 / total) @ square
+        return logdet, quad
+
+    def observed(self, theta: Theta) -> Independent:
+        """The posterior of the coefficients that have data."""
+        return Independent(*self.conditional(np, columns(theta)), np.ones(len(self.obs)))
+
+    def tail(self, theta: Theta) -> Independent:
+        """The coefficients with no data, pooled at the nodes of `tail_nodes`."""
+        index, count = tail_nodes(len(self.obs))
+        var = self.variance(np, columns(theta), index)
+        return Independent(np.zeros_like(var), var, count)
+
+    def coefficients(self, theta: Theta) -> Gaussians:
+        """The posterior of the observed coefficients, then the tail."""
+        return self.observed(theta).joined(self.tail(theta))
+
+    def curve(self, theta: Theta, query: Query) -> Gaussians:
+        return self._synthesise(theta, self.observed(theta), query)
+
+    def given(self, theta: Theta, variables: Variables, query: Query) -> Gaussians:
+        coef = variables["coef"]
+        known = Independent(coef, np.zeros_like(coef), np.ones(coef.shape[1]))
+        return self._synthesise(theta, known, query, certain=True)
+
+    def _synthesise(
+        self, theta: Theta, observed: Independent, query: Query, certain: bool = False
+    ) -> Gaussians:
+        (start, stop), K, deriv = self.interval, len(self.obs), query.deriv
+        t, unit = (query.at - start) / (stop - start), (stop - start) ** -deriv
+        unseen = self.variance(np, columns(theta), np.arange(K + 1.0, self.resolution + 1))
+        terms = observed.joined(Independent(0 * unseen, unseen, np.ones(unseen.shape[1])))
+        index, count = tail_nodes(self.resolution)
+        with np.errstate(over="ignore"):
+            log_share = self.prior.log_variance(np, index, columns(theta))
+            far = np.exp(log_share + 2 * deriv * np.log(np.pi * index) + np.log(count)).sum(axis=1)
+        mean = unit * self.basis.synthesise(terms.mean, t, deriv) + self.offset * (deriv == 0)
+        var = unit**2 * (self.basis.synthesise(terms.var, t, deriv, squared=True) + far[:, None])
+        drawn = slice(K if certain else 0, DRAWN)
+        leading = partial(self.basis.leading, t, DRAWN, self.resolution, deriv)
+        return Linear(mean, var, terms.part(drawn), lambda: unit * leading()[drawn])
+
+    def lane_size(self, points: int) -> float:
+        return 8 * self.resolution + 4 * points
+
+    def check(self, theta: Theta, weights: Array, query: Query) -> Array | None:
+        start, stop = self.interval
+        slack = 1e-9 * (stop - start)
+        outside = (query.at < start - slack) | (query.at > stop + slack)
+        if outside.any():
+            raise ValueError(
+                f"at={query.at[outside][0]:g} lies outside [{start:g}, {stop:g}], where this "
+                "model's basis lives; GPRegression can extrapolate"
+            )
+        smooth = np.broadcast_to(self.prior.smoothness(theta) > query.deriv, weights.shape)
+        if weights[~smooth].sum() > 1e-3:
+            raise ValueError(
+                f"derivative {query.deriv} needs alpha above {query.deriv}, and this fit allows "
+                f"less; use priors.Sobolev(alpha={query.deriv + 0.5})"
+            )
+        return None if smooth.all() else smooth
+
+    def complete(self, theta: Theta, variables: Variables, rng: np.random.Generator) -> Variables:
+        size = len(theta["sigma"])
+        if "coef" not in variables:
+            if size * len(self.obs) > MAX_DRAWS:
+                raise ValueError(
+                    f"{size:,} draws of {len(self.obs):,} coefficients exceed the limit of "
+                    f"{MAX_DRAWS:.1e} numbers; fit with fewer draws, or build sets from the fit itself"
+                )
+            parts = batches(size, 1e5 / len(self.obs), "draws")
+            coef = [draw(self.observed(lanes_of(theta, part)), rng) for part in parts]
+            variables = {"coef": np.concatenate(coef)}
+        return variables | {"tail": draw(self.tail(theta), rng)}
+
+    def constants(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        data = {"obs": ("index", self.obs), "kappa": ("index", self.kappa)}
+        return data, {"index": self.index.astype(int), "tail_index": tail_nodes(len(self.obs))[0]}
+
+    # PyMC
+
+    def pymc(self, theta: Theta, form: str) -> None:
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        prior, noise = self.variance(pt, theta, self.index), theta["sigma"] ** 2 / self.n
+        if form == "marginal":
+            pm.Normal("obs", 0, pt.sqrt(self.kappa**2 * prior + noise), observed=self.obs)
+        else:
+            if form == "centered":
+                coef = self._pymc_prior("coef", pt.sqrt(prior))
+            else:
+                z = self._pymc_prior("z", np.ones(len(self.obs)))
+                coef = pm.Deterministic("coef", pt.sqrt(prior) * z)
+            pm.Normal("obs", self.kappa * coef, pt.sqrt(noise), observed=self.obs)
+        pymc_spare(theta["sigma"], self.spare_ss, self.spare_dof)
+
+    def _pymc_prior(self, name: str, sd: Tensor) -> Tensor:
+        import pymc as pm
+
+        return pm.Normal(name, 0, sd, shape=len(self.obs))
+
+    def pymc_conditional(self, theta: Theta) -> None:
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        mean, var = self.conditional(pt, theta)
+        pm.Deterministic("coef", mean + pt.sqrt(var) * pm.Normal("z", shape=len(self.obs)))
+
+    # Stan
+
+    def stan(self, form: str) -> tuple[str, dict[str, Any]]:
+        data = {
+            "K": len(self.obs),
+            "obs": self.obs,
+            "kappa": self.kappa,
+            "n": self.n,
+            "kind": self.prior.stan_kind,
+            "level_variance": self.level_variance,
+            "spare_ss": self.spare_ss,
+            "spare_dof": self.spare_dof,
+        }
+        if form == "marginal":
+            return "sequence_marginal", data | {"S": 0, "terms": [], "log_prob_terms": []}
+        return "sequence_latent", data | {"centered": int(form == "centered"), "df": 0}
+
+    def variables(self, form: str) -> tuple[str, ...]:
+        return ("coef",)

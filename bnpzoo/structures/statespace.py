@@ -1,0 +1,230 @@
+"""Regression with a Markov prior. Stan twins: statespace_marginal.stan, statespace_latent.stan.
+
+    state_i ~ N(T(dt_i) state_(i-1), Q(dt_i))       T and Q: see gaussian/markov.py
+    f(t_i)  = offset + state_i[0] + sum_k beta_k t_i^k,     beta flat
+    y_i     ~ N(f(t_i), sigma^2 / weight_i)
+
+Time t is x rescaled to [0, 1]. Tied x are one knot, with their weighted mean as y; their scatter
+about it is `spare_ss`, on `spare_dof` degrees of freedom. The first state is flat where that
+stands in for the polynomial's lower terms; else it grew from zero over a time `lead`.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._common import Array, Tensor, Theta
+from ..gaussian import kalman, markov
+from ..gaussian.mixture import Gaussians
+from ..hyperpriors import Hyper
+from ..priors.process import MarkovPrior
+from .base import Query, Structure, Variables, monomials, pymc_spare
+
+FOREVER = 1e30
+MAX_LATENT = 1000
+
+
+@dataclass(eq=False)
+class StateSpace(Structure):
+    x: Array  # sorted and distinct
+    y: Array
+    weight: Array
+    spare_ss: float
+    spare_dof: int
+    offset: float
+    prior: MarkovPrior
+    poly_degree: int
+    hypers: tuple[Hyper, ...]
+    grid: Array
+    dims: ClassVar = {"f": ("x",), "state": ("knot", "order"), "beta": ("power",)}
+
+    def __post_init__(self) -> None:
+        self.d, self.span, self.flat = (
+            self.prior.order,
+            self.x[-1] - self.x[0],
+            self.poly_degree + 1,
+        )
+        self.dof = len(self.x) + self.spare_dof - self.flat
+        self.t = self.time(self.x)
+        self.flat_start = not self.prior.stationary and self.flat >= self.d
+        self.pinned = not self.prior.stationary and not self.flat_start
+        self.powers = np.arange(self.d if self.flat_start else 0, self.flat)
+        self.knots = self._knots(self.t, self.y, self.weight)
+
+    def time(self, x: Array) -> Array:
+        return (x - self.x[0]) / self.span
+
+    def _knots(self, t: Array, y: Array, weight: Array) -> kalman.Knots:
+        lead = t[0] + self.x[0] / self.span if self.pinned else -1.0 if self.flat_start else FOREVER
+        return kalman.Knots(
+            t, y, weight, monomials(t, self.powers), max(lead, 0.0) if self.pinned else lead
+        )
+
+    def _with(self, t: Array) -> tuple[kalman.Knots, Array]:
+        """The knots with sorted, distinct times t among them, and where those are."""
+        slot = np.searchsorted(self.t, t)
+        new = self.t[slot.clip(max=len(self.t) - 1)] != t
+        pairs = (self.t, t[new]), (self.y, 0.0), (self.weight, 0.0)
+        knots = self._knots(*(np.insert(old, slot[new], added) for old, added in pairs))
+        return knots, slot + new.cumsum() - new
+
+    # NumPy
+
+    def _dynamics(self, theta: Theta) -> kalman.Dynamics:
+        drive, rate = self.prior.dynamics(np, self.span, theta)
+        *drive, rate, noise = np.broadcast_arrays(*drive, rate, theta["sigma"] ** 2)
+        return kalman.Dynamics(np.array(drive), rate, noise)
+
+    def evidence(self, theta: Theta) -> tuple[Array, Array]:
+        dynamics = self._dynamics(theta)
+        logdet, quad = kalman.evidence(self.knots, dynamics)
+        count = len(self.x) + self.spare_dof
+        return logdet + count * np.log(dynamics.noise), quad + self.spare_ss / dynamics.noise
+
+    def _reader(self, rate: Array, t: Array, deriv: int) -> tuple[Array, Array]:
+        """The weights on the state and on beta that give a derivative in x."""
+        read = np.zeros((len(rate), self.d))
+        for j in range(deriv + 1):
+            read[:, j] = math.comb(deriv, j) * (-rate) ** (deriv - j)
+        return read / self.span**deriv, monomials(t, self.powers, deriv) / self.span**deriv
+
+    def curve(self, theta: Theta, query: Query) -> Gaussians:
+        t, order = np.unique(self.time(query.at), return_inverse=True)
+        dynamics, (knots, asked) = self._dynamics(theta), self._with(t)
+        read, X = self._reader(dynamics.rate, t, query.deriv)
+        chain = kalman.posterior(knots, dynamics, asked, read, X, order)
+        return replace(chain, mean=chain.mean + self.offset * (query.deriv == 0))
+
+    def given(self, theta: Theta, variables: Variables, query: Query) -> Gaussians:
+        if "state" not in variables:  # the marginal form samples nothing but theta
+            return self.curve(theta, query)
+        t, order = np.unique(self.time(query.at), return_inverse=True)
+        dynamics = self._dynamics(theta)
+        read, X = self._reader(dynamics.rate, t, query.deriv)
+        chain = markov.bridge(self.t, self.knots.lead, variables["state"], dynamics, t, read, order)
+        trend = variables["beta"] @ X[order].T if len(self.powers) else 0.0
+        return replace(chain, mean=chain.mean + trend + self.offset * (query.deriv == 0))
+
+    def lane_size(self, points: int) -> float:
+        return points * (self.d * (2 * self.d + len(self.powers) + 1) + 4)
+
+    def check(self, theta: Theta, weights: Array, query: Query) -> None:
+        if self.pinned and query.at.min() < 0:
+            raise ValueError(
+                f"this prior starts at x = 0, so it has no value at {query.at.min():g}"
+            )
+
+    # PyMC
+
+    def _pymc_system(self, theta: Theta, dt: Array) -> tuple[markov.Matrix, markov.Matrix]:
+        import pytensor.tensor as pt
+
+        drive, rate = self.prior.dynamics(pt, self.span, theta)
+        return markov.transition(pt, dt, rate, self.d), markov.innovation(pt, dt, rate, drive)
+
+    def _pymc_smooth(self, theta: Theta, knots: kalman.Knots, noise: Tensor = None) -> Any:
+        import pytensor.tensor as pt
+
+        from .kalman_op import smooth
+
+        # This filter needs a proper first state. Any will do when beta takes the whole polynomial.
+        lead = 1 / len(knots.t) if self.flat_start else knots.lead
+        T, Q = self._pymc_system(theta, np.r_[lead, np.diff(knots.t)])
+        seen = knots.weight > 0
+        variance = theta["sigma"] ** 2 / np.where(seen, knots.weight, 1.0)
+        y, push = knots.y, np.zeros((len(seen), self.d))
+        if noise is not None:  # smoothing perturbed data and innovations gives a posterior draw
+            y = y + pt.sqrt(variance) * noise[:, -1]
+            push = (markov.stacked(pt, markov.cholesky(pt, Q)) * noise[:, None, :-1]).sum(axis=-1)
+        X = monomials(knots.t, np.arange(self.flat))
+        return smooth(markov.stacked(pt, T), markov.stacked(pt, Q), variance, seen, X, y, push)
+
+    def pymc(self, theta: Theta, form: str) -> None:
+        import pymc as pm
+
+        if form == "marginal":
+            pm.Potential("y", self._pymc_smooth(theta, self.knots).logp)
+        else:
+            mean = self._pymc_states(theta, form)[:, 0]
+            if len(self.powers):
+                beta = self._unit * pm.Flat("beta_std", shape=len(self.powers))
+                mean = mean + self.knots.X @ pm.Deterministic("beta", beta)
+            pm.Normal("y", mean, theta["sigma"] / np.sqrt(self.weight), observed=self.y)
+        pymc_spare(theta["sigma"], self.spare_ss, self.spare_dof)
+
+    def _pymc_states(self, theta: Theta, form: str) -> Tensor:
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        n, d, skip = len(self.t), self.d, self._latent_skip()
+        T, Q = self._pymc_system(theta, np.r_[self.knots.lead, np.diff(self.t)][skip:])
+        L = markov.cholesky(pt, Q)
+        first = (
+            self._unit * pm.Flat("first_std", shape=(1, d)) if self.flat_start else pt.zeros((1, d))
+        )
+        if form == "centered":
+            later = self._unit * pm.Flat("later_std", shape=(n - skip, d))
+            previous, z = pt.concatenate([first, later[:-1]]), []
+            for a in range(d):  # each component of an innovation, given the earlier ones
+                mean = sum(T[a][b] * previous[:, b] for b in range(a, d))
+                mean += sum(L[a][b] * z[b] for b in range(a))
+                pm.Potential(f"state_{a}", pm.logp(pm.Normal.dist(mean, L[a][a]), later[:, a]))
+                z.append((later[:, a] - mean) / L[a][a])
+            return pm.Deterministic("state", pt.concatenate([first[:skip], later]))
+        noise = pm.Normal("z", shape=(n - skip, d))
+        push = pt.concatenate([first[:skip], (markov.stacked(pt, L) * noise[:, None]).sum(axis=-1)])
+        lag = np.subtract.outer(
+            self.t, self.t
+        )  # each state sums the earlier pushes, carried forward
+        carry = markov.transition(pt, lag.clip(0), self.prior.dynamics(pt, self.span, theta)[1], d)
+        rows = [sum(carry[a][b] * (lag >= 0) @ push[:, b] for b in range(a, d)) for a in range(d)]
+        return pm.Deterministic("state", pt.stack(rows, axis=1))
+
+    def pymc_conditional(self, theta: Theta) -> None:
+        import pymc as pm
+
+        knots, asked = self._with(self.time(self.grid))
+        noise = pm.Normal("z", shape=(len(knots.t), self.d + 1))
+        pm.Deterministic("f", self.offset + self._pymc_smooth(theta, knots, noise).fitted[asked])
+
+    # Stan
+
+    def stan(self, form: str) -> tuple[str, dict[str, Any]]:
+        knots, asked = self._with(self.time(self.grid))
+        data = {
+            "d": self.d,
+            "kind": self.prior.stan_kind,
+            "span": self.span,
+            "P": len(self.powers),
+            "spare_ss": self.spare_ss,
+            "spare_dof": self.spare_dof,
+        }
+        if form == "marginal":
+            extra = {
+                "N": len(knots.t),
+                "M": len(asked),
+                "asked": asked + 1,
+                "y_offset": self.offset,
+            }
+            return "statespace_marginal", data | knots._asdict() | extra
+        self._latent_skip()
+        extra = {"N": len(self.t), "centered": int(form == "centered"), "unit": self._unit}
+        return "statespace_latent", data | self.knots._asdict() | extra
+
+    def variables(self, form: str) -> tuple[str, ...]:
+        return ("f",) if form == "marginal" else ("state", "beta")[: 1 + (len(self.powers) > 0)]
+
+    @property
+    def _unit(self) -> float:
+        return self.hypers[-1].typical
+
+    def _latent_skip(self) -> int:
+        """1 if the first state is flat or zero, and so has no innovation."""
+        if len(self.t) > MAX_LATENT:
+            raise ValueError(
+                f"the latent forms take at most {MAX_LATENT:,} distinct x, not {len(self.t):,}; "
+                'parameterization="marginal" has no limit'
+            )
+        return int(self.knots.lead <= 0)

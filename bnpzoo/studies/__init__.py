@@ -1,0 +1,1 @@
+"""Checks of one engine against another, and simulation studies."""

@@ -1,0 +1,241 @@
+"""Does a sampler's output agree with the exact posterior, to within Monte Carlo error?
+
+Each quantity's draws are turned into normal scores by its exact distribution function. If the
+sampler is right these are standard normal, whatever the posterior's shape, so their mean, their
+mean square and their counts beyond the exact quantiles all have known laws.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .. import _arviz, plots
+from .._common import Array
+from ..fits import ExactFit, Fit
+from ..fitting import fit as fit_model
+from ..sets.band import largest_deviation
+from ..sets.field import Field, from_draws
+
+FALSE_ALARM = 0.005
+LEAST_ESS = 100
+LEVEL = 0.95
+_SCORES = np.linspace(-4, 4, 41)
+_TAIL = special.ndtri(LEVEL)
+_SIMULATED = 60_000
+_PICKS = 20
+
+
+@dataclass
+class Margin:
+    """The exact law of one quantity: its quantiles at _SCORES, from `size` draws if not exact."""
+
+    name: str
+    mean: float
+    sd: float
+    quantiles: Array
+    size: float = np.inf
+    tests: tuple[str, ...] = ("mean", "sd", "5%", "95%")
+
+    @classmethod
+    def simulated(cls, name: str, values: Array, **options: Any) -> "Margin":
+        quantiles = np.quantile(values, special.ndtr(_SCORES))
+        return cls(name, values.mean(), values.std(), quantiles, len(values), **options)
+
+    def statistic(self, test: str, draws: Array) -> tuple[float, float]:
+        """The exact and the sampled value."""
+        if test in ("mean", "sd"):
+            return (self.mean, draws.mean()) if test == "mean" else (self.sd, draws.std())
+        p = 1 - LEVEL if test == "5%" else LEVEL
+        return float(np.interp(special.ndtri(p), _SCORES, self.quantiles)), np.quantile(draws, p)
+
+
+class Reference:
+    """The exact posterior's margins, and how to read the same quantities off any draws."""
+
+    def __init__(self, exact: ExactFit) -> None:
+        rng = np.random.default_rng(0)
+        free = [h for h in exact.hypers if h.free and exact.method == "hb"]
+        theta = exact.draw_hypers(_SIMULATED, rng) if free else {}
+        self.hypers = {h.name: bool(h.choices) for h in free}
+        self.margins = [
+            Margin.simulated(name, self._spread(name, theta[name])) for name in self.hypers
+        ]
+        self.curve, self.ball = exact.field(), exact.field(series=True)
+        sd = self.curve.law.sd
+        picks = np.linspace(0, self.curve.size - 1, _PICKS).astype(int)
+        self.points = picks[sd[picks] > 1e-6 * sd.max()]
+        self.margins += self._coordinates(self.curve, self.points, "f")
+        self.terms = np.empty(0, int)
+        if self.ball.index is not None and not any(self.hypers.values()):
+            picks = np.unique(np.geomspace(1, self.ball.size, _PICKS).round().astype(int)) - 1
+            self.terms = picks[self.ball.law.sd[picks] > 1e-100]
+            self.margins += self._coordinates(self.ball, self.terms, "coef")
+        self.deviation = largest_deviation(self.curve.mean, sd)
+        sizes = ("mean", "95%")
+        for name, field, statistic in (
+            ("ball radius", self.ball, self.distance),
+            ("band multiplier", self.curve, self.deviation),
+        ):
+            values = field.law.simulate(statistic, _SIMULATED // 2)
+            self.margins.append(Margin.simulated(name, values, tests=sizes))
+        if exact.diagnostics["route"] == "importance sampling":
+            for margin in self.margins:
+                margin.size = 1 / (1 / margin.size + exact.diagnostics["error"] ** 2)
+
+    def _spread(self, name: str, values: Array) -> Array:
+        """A count is made continuous by jitter, so that it has normal scores too."""
+        jitter = np.random.default_rng(values.size).uniform(-0.5, 0.5, values.shape)
+        return values + jitter * self.hypers[name]
+
+    @staticmethod
+    def _coordinates(field: Field, picks: Array, name: str) -> list[Margin]:
+        law: Any = field.law
+        quantiles = law.quantile(special.ndtr(_SCORES), picks)
+        size = np.inf if law.normal else law.SIMULATED
+        return [
+            Margin(f"{name}[{k + (name == 'coef')}]", law.mean[k], law.sd[k], column, size)
+            for k, column in zip(picks, quantiles.T)
+        ]
+
+    def distance(self, draws: Array) -> Array:
+        weights = self.ball.cells if self.ball.index is None else np.ones(draws.shape[1])
+        return np.sqrt((draws - self.ball.padded(self.ball.mean)[: draws.shape[1]]) ** 2 @ weights)
+
+    def read(self, idata: Any) -> Array:
+        """The draws of each margin's quantity, as (chain, draw, quantity)."""
+        posterior = _arviz.groups(idata)["posterior"]
+        shape = posterior.sizes["chain"], posterior.sizes["draw"]
+        curves, ball = (
+            from_draws(idata, series, None, diagnose=False).law for series in (False, True)
+        )
+        f, terms = curves.values, ball.values  # type: ignore[union-attr]
+        hypers = [
+            self._spread(name, posterior[name].transpose("chain", "draw").values.ravel())
+            for name in self.hypers
+        ]
+        parts = [
+            *hypers,
+            f[:, self.points],
+            terms[:, self.terms],
+            self.distance(terms),
+            self.deviation(f),
+        ]
+        return np.column_stack(parts).reshape(*shape, -1)
+
+    def check(self, idata: Any) -> "Report":
+        draws = self.read(idata)
+        scores = np.empty_like(draws)
+        for k, margin in enumerate(self.margins):
+            scores[..., k] = np.interp(draws[..., k], margin.quantiles, _SCORES)
+        series = np.concatenate([scores, scores**2, scores < -_TAIL, scores > _TAIL], axis=2)
+        sizes = np.nan_to_num(_arviz.ess(series, "mean"), nan=np.inf).reshape(4, -1)
+        stuck = np.ptp(draws, axis=1).min(axis=0) == 0
+        # One cautious size for each quantity: the estimate for a rare event alone is unsteady.
+        ess = np.where(stuck, 1.0, sizes.min(axis=0).clip(1, scores[..., 0].size))
+        rows = []
+        for k, margin in enumerate(self.margins):
+            count = 1 / (1 / ess[k] + 1 / margin.size)
+            for test in margin.tests:
+                exact, sampled = margin.statistic(test, draws[..., k])
+                rows.append(
+                    (margin.name, test, exact, sampled, _z(test, scores[..., k], count), ess[k])
+                )
+        return Report(rows)
+
+
+def _z(test: str, scores: Array, count: float) -> float:
+    """How far a statistic of the scores is from its expectation, as a standard normal deviate."""
+    if test == "mean":
+        return float(scores.mean() * np.sqrt(count))
+    if test == "sd":  # a chi-square, by Wilson and Hilferty's cube root
+        spread = 2 / (9 * count)
+        return float((np.cbrt((scores**2).mean()) - 1 + spread) / np.sqrt(spread))
+    sign, p = (-1 if test == "5%" else 1), 1 - LEVEL
+    share = (sign * scores > _TAIL).mean()  # a binomial, by the signed root of its deviance
+    deviance = 2 * count * (special.rel_entr(share, p) + special.rel_entr(1 - share, 1 - p))
+    return float(sign * np.sign(share - p) * np.sqrt(max(deviance, 0)))
+
+
+@dataclass(repr=False)
+class Report:
+    """`verdict` is "passed", "wrong", or "too few effective draws to say"."""
+
+    rows: list[tuple]
+    reference: str = "the exact posterior"
+
+    @cached_property
+    def table(self) -> Any:
+        """A pandas DataFrame of every comparison. z is in Monte Carlo standard errors."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            self.rows, columns=["quantity", "statistic", "exact", "sampled", "z", "ess"]
+        )
+
+    @property
+    def threshold(self) -> float:
+        """The |z| that a right sampler passes in some row with chance at most FALSE_ALARM."""
+        return float(-special.ndtri(FALSE_ALARM / 2 / len(self.rows)))
+
+    @property
+    def verdict(self) -> str:
+        if self.table["ess"].min() < LEAST_ESS:
+            return "too few effective draws to say"
+        return "passed" if (self.table["z"].abs() <= self.threshold).all() else "wrong"
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "passed"
+
+    def _worst(self) -> Any:
+        """For each kind of quantity and statistic, the row that agrees least."""
+        table = self.table.assign(size=self.table["z"].abs())
+        kind = table["quantity"].str.replace(r"\[.*", "", regex=True)
+        return self.table.loc[table.groupby([kind, "statistic"], sort=False)["size"].idxmax()]
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Cross-check against {self.reference}: {self.verdict.upper()}",
+            f"{len(self.rows)} comparisons; largest |z| {self.table['z'].abs().max():.1f}, limit "
+            f"{self.threshold:.1f}; least effective sample size {self.table['ess'].min():.0f}, "
+            f"{LEAST_ESS} needed. The worst of each kind:",
+            f"{'quantity':<16}{'statistic':<10}{'exact':>12}{'sampled':>12}{'z':>7}{'ESS':>7}",
+        ]
+        for name, test, exact, sampled, z, ess in self._worst().itertuples(index=False):
+            flag = "  <--" if abs(z) > self.threshold else ""
+            lines.append(
+                f"{name:<16}{test:<10}{exact:>12.5g}{sampled:>12.5g}{z:>7.1f}{ess:>7.0f}{flag}"
+            )
+        return "\n".join(lines)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Every comparison's z, by kind of quantity, against the limit."""
+        labels = ("sampled less exact, in Monte Carlo standard errors", "")
+        ax = plots.axes(ax, labels, f"Cross-check against {self.reference}: {self.verdict}")
+        row, kinds = self.table["quantity"].str.replace(r"\[.*", "", regex=True).factorize()
+        ax.axvspan(
+            -self.threshold, self.threshold, color=plots.BLUE, alpha=0.1, lw=0, label="allowed"
+        )
+        for k, (test, part) in enumerate(self.table.groupby("statistic", sort=False)):
+            ax.scatter(
+                part["z"], row[part.index] + 0.15 * (k - 1.5), s=18, marker="os<>"[k], label=test
+            )
+        ax.set_yticks(range(len(kinds)), kinds, parse_math=False)
+        ax.invert_yaxis()
+        plots.legend(ax)
+        return ax
+
+
+def crosscheck(fit: Fit, idata: Any = None) -> Report:
+    """Compare a fit's draws, or other draws `idata` for the same model, with the exact posterior.
+
+    A right sampler is called wrong about 0.5% of the time.
+    """
+    if not isinstance(fit, Fit):
+        raise TypeError(f"crosscheck takes a Fit, which knows its model, not {type(fit).__name__}")
+    exact = fit if isinstance(fit, ExactFit) else fit_model(fit.model, fit.method, "exact", seed=0)
+    assert isinstance(exact, ExactFit)
+    return Reference(exact).check(fit.idata if idata is None else idata)

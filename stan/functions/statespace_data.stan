@@ -1,0 +1,12 @@
+int<lower=2> N;
+vector[N] t;                             // sorted, distinct times
+vector[N] y;
+vector<lower=0>[N] weight;
+int<lower=0> P;
+matrix[N, P] X;
+real lead;                               // the state was 0 this long before t[1]; < 0 if it is flat
+int<lower=1, upper=3> kind;              // of prior: see markov_dynamics
+int<lower=1> d;
+real<lower=0> span;
+real<lower=0> spare_ss;
+int<lower=0> spare_dof;

@@ -1,0 +1,41 @@
+// Regression with a Markov prior, the curve integrated out, then drawn given theta.
+//
+//   state_i ~ N(T(dt_i) state_(i-1), Q(dt_i))
+//   y_i     ~ N(state_i[1] + X_i beta, sigma^2 / weight_i),   beta flat
+//
+// Times of weight 0 have no data. f is the curve at the times numbered `asked`.
+functions {
+  #include functions/hyperprior.stan
+  #include functions/markov.stan
+  #include functions/information_filter.stan
+}
+data {
+  #include functions/hyperprior_data.stan
+  #include functions/statespace_data.stan
+  int<lower=1> M;
+  array[M] int<lower=1, upper=N> asked;
+  real y_offset;
+}
+transformed data {
+  array[N] int has_data;
+  for (i in 1:N) has_data[i] = weight[i] > 0;
+  array[sum(has_data)] int seen = sort_asc(sort_indices_desc(has_data)[:sum(has_data)]);
+  vector[size(seen)] dt = gaps(t[seen], lead < 0 ? lead : lead + t[seen[1]] - t[1]);
+}
+parameters {
+  vector<offset=log_center>[F] log_free;
+}
+transformed parameters {
+  vector[H] theta = hyperparameters(log_free, family, args);
+}
+model {
+  theta ~ hyperprior(family, args);
+  target += sum(log_free);  // Jacobian
+  spare_ss ~ spare(spare_dof, theta[H]);
+  target += sweep(dt, y[seen], weight[seen], X[seen], lead < 0,
+                  markov_dynamics(kind, d, theta, span), theta[H], 0).1;
+}
+generated quantities {
+  vector[M] f = y_offset + smooth_rng(gaps(t, lead), y, weight, X, lead < 0,
+                                      markov_dynamics(kind, d, theta, span), theta[H])[asked];
+}

@@ -1,0 +1,115 @@
+"""Every zoo entry's density is written three times. The three must differ only by constants."""
+
+import numpy as np
+import pytensor
+import pytest
+from scipy import optimize, special
+from zoo import ZOO
+
+import bnpzoo as bz
+from bnpzoo import support
+from bnpzoo.engines import stan
+
+pytestmark = pytest.mark.ecosystem
+CASES = [(name, form) for name, make in ZOO.items() for form in support.TABLE[make().entry].forms]
+
+
+def continuous(model):
+    return [h for h in model.hypers() if h.free and not h.choices]
+
+
+def numpy_likelihood(model, logs):
+    theta = {h.name: np.array([h.value]) for h in model.hypers() if not h.free and not h.choices}
+    theta |= {h.name: np.exp([value]) for h, value in zip(continuous(model), logs)}
+    logdet, quad = model.structure.evidence(theta)
+    terms = [h.states()[1] for h in model.hypers() if h.choices]
+    return special.logsumexp(-(logdet + quad) / 2 + sum(terms))
+
+
+def log_prior(model, logs):
+    return sum(h.prior.logpdf(np.exp(u)) + u for h, u in zip(continuous(model), logs))
+
+
+class PyMC:
+    def __init__(self, model, form):
+        self.program = program = model.to_pymc(form)
+        self.shapes = [np.shape(value) for value in program.initial_point().values()]
+        self.size = sum(int(np.prod(shape)) for shape in self.shapes)
+        self.names = [v.name for v in program.free_RVs + program.deterministics]
+        named = program.replace_rvs_by_values([program[name] for name in self.names])
+        outputs = [program.logp(), program.dlogp(), *named]
+        self.function = pytensor.function(program.value_vars, outputs, mode="FAST_COMPILE")
+
+    def __call__(self, z):
+        parts = np.split(z, np.cumsum([int(np.prod(shape)) for shape in self.shapes])[:-1])
+        logp, gradient, *named = self.function(*map(np.reshape, parts, self.shapes))
+        return float(logp), gradient, dict(zip(self.names, named))
+
+    def marginal(self, logs):
+        """Given the hyperparameters the density is Gaussian, so this integral is exact."""
+        free, size = len(logs), self.size - len(logs)
+        if not size:
+            return self(logs)[0]
+        z = np.zeros(size)
+        slope = self(np.r_[logs, z])[1][free:]
+        bend = slope - np.array([self(np.r_[logs, step])[1][free:] for step in np.eye(size)])
+        return self(np.r_[logs, np.linalg.solve(bend, slope)])[0] - np.linalg.slogdet(bend)[1] / 2
+
+
+def stan_density(compiled, program, logs, named):
+    latent = {"z": named.get("later_std"), "beta": [], "first": []} | named
+    if "first_std" in named:
+        latent["first"] = named["first_std"] * program.data["unit"]
+    point = {"log_free": logs} | {
+        name: value for name, value in latent.items() if value is not None
+    }
+    row = compiled.log_prob(point, program.data, sig_figs=17).to_numpy()[0]
+    return row[0], row[1:]
+
+
+def random_logs(model, rng):
+    return np.log([h.prior.quantile(rng.uniform(0.3, 0.8)) for h in continuous(model)])
+
+
+def test_every_row_of_the_table_is_here():
+    assert {make().entry for make in ZOO.values()} == set(support.TABLE)
+
+
+@pytest.mark.parametrize(("name", "form"), CASES)
+def test_log_densities_differ_by_a_constant(name, form):
+    model, rng = ZOO[name](), np.random.default_rng(0)
+    pymc, program = PyMC(model, form), model.to_stan(form)
+    against_stan, against_numpy = [], []
+    with stan.compiled(program) as compiled:
+        for _ in range(3):
+            logs = random_logs(model, rng)
+            z = np.r_[logs, 0.02 * rng.standard_normal(pymc.size - len(logs))]
+            logp, gradient, named = pymc(z)
+            stan_logp, stan_gradient = stan_density(compiled, program, logs, named)
+            against_stan.append((logp, stan_logp))
+            np.testing.assert_allclose(gradient, stan_gradient, 1e-7, 1e-8)
+            if model.structure.normal:
+                exact = numpy_likelihood(model, logs) + log_prior(model, logs)
+                against_numpy.append((pymc.marginal(logs), exact))
+    for pairs in filter(None, (against_stan, against_numpy)):
+        one, other = np.transpose(pairs)
+        assert np.ptp(one) > 1e-3
+        # A centred density can be so large that its own rounding exceeds 1e-8.
+        assert np.ptp(one - other) < 1e-8 + 1e-13 * np.abs(one).max()
+
+
+@pytest.mark.parametrize("name", ["white noise", "cubic"])
+def test_each_engines_marginal_likelihood_peaks_at_the_eb_maximiser(name):
+    model = ZOO[name]()
+    best = np.log(list(bz.fit(model, "eb").hyper.values()))
+    pymc, program = PyMC(model, "marginal"), model.to_stan()
+    with stan.compiled(program) as compiled:
+        for density in (pymc, lambda logs: stan_density(compiled, program, logs, {})):
+
+            def loss(logs, density=density):
+                value, gradient, *_ = density(logs)
+                prior_slope = optimize.approx_fprime(logs, lambda u: log_prior(model, u))
+                return log_prior(model, logs) - value, prior_slope - gradient
+
+            found = optimize.minimize(loss, best + 0.3, jac=True, options={"gtol": 1e-5})
+            np.testing.assert_allclose(found.x, best, atol=1e-3)
