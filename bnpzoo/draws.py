@@ -1,7 +1,7 @@
 """One layout of ArviZ data for every engine."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from .models.base import Model
 from .sets.field import Expansion, Field, describe
 from .structures.base import Query, Variables, draw, lanes_of
 from .structures.sequence import Sequence
+
+if TYPE_CHECKING:
+    from .fits import Fit
 
 
 def all_hypers(hypers: tuple[Hyper, ...], learned: Mapping[str, Any], size: int) -> Theta:
@@ -49,26 +52,24 @@ def series_field(model: Model, structure: Sequence, law: Mixture, hyper: dict[st
 
 
 def assemble(
-    model: Model,
-    hypers: tuple[Hyper, ...],
-    method: str,
+    fit: "Fit",
     theta: Theta,
     variables: Variables,
     stats: dict[str, Array],
-    shape: tuple[int, int],
     rng: np.random.Generator,
 ) -> Any:
     """Add f on the grid, and the data that sets need, to one row of variables for each draw."""
     import xarray as xr
 
-    structure, size, grid = model.structure, shape[0] * shape[1], model.grid
+    model, structure, shape = fit.model, fit.structure, fit.shape
+    size, grid = shape[0] * shape[1], model.grid
     variables = structure.complete(theta, variables, rng)
     if "f" not in variables:
         query = Query(grid, part=model.select())
         parts = batches(size, min(256, BLOCK / structure.lane_size(len(grid))), "draws")
         laws = (structure.given(lanes_of(theta, p), lanes_of(variables, p), query) for p in parts)
         variables = variables | {"f": np.concatenate([draw(law, rng) for law in laws])}
-    sampled = {h.name: theta[h.name] for h in hypers if h.free and method == "hb"}
+    sampled = {h.name: theta[h.name] for h in fit.hypers if h.free and fit.method == "hb"}
     variables = sampled | {name: v for name, v in variables.items() if name not in theta}
 
     constants, coords = structure.constants()

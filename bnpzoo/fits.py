@@ -16,7 +16,7 @@ from .gaussian.surface import Nodes
 from .hyperpriors import Hyper
 from .models.base import Model
 from .sets.field import Field, Sample, from_draws
-from .structures.base import Query, lanes_of
+from .structures.base import Query, Structure, lanes_of
 from .structures.sequence import Sequence
 
 METHODS = {"hb": "hierarchical Bayes", "eb": "empirical Bayes"}
@@ -34,6 +34,10 @@ class Fit:
     diagnostics: dict[str, Any]
     seed: int
     shape: tuple[int, int]  # chains and draws
+
+    @property
+    def structure(self) -> Structure:
+        return self.model.structure_for(self.engine)
 
     @cached_property
     def idata(self) -> Any:
@@ -60,7 +64,7 @@ class Fit:
         return last[1]
 
     def _law(self, query: Query) -> Mixture:
-        structure, (theta, weights) = self.model.structure, self.nodes
+        structure, (theta, weights) = self.structure, self.nodes
         able = structure.check(theta, np.bincount(weights.lane, weights.weight), query)
         lanes = np.arange(weights.lane[-1] + 1)
         if able is not None:
@@ -70,7 +74,7 @@ class Fit:
 
     @property
     def _normal(self) -> bool:
-        return self.model.structure.normal
+        return self.structure.normal
 
     def field(
         self, at: Any = None, deriv: int = 0, series: bool = False, part: Any = None
@@ -114,7 +118,7 @@ class Fit:
     @cached_property
     def edf(self) -> float:
         """The effective degrees of freedom, at central values of the hyperparameters."""
-        return effective_dof(self.model.structure, self.typical)
+        return effective_dof(self.structure, self.typical)
 
     def fine_grid(self) -> Any:
         """Even points, enough to show every wiggle that the fit can have."""
@@ -135,7 +139,7 @@ class Fit:
                 f"{found['divergences']} divergences"
             )
         lines += [self._describe(h) for h in self.hypers]
-        if self.model.structure.normal:
+        if self.structure.normal and not self.structure.approximation:
             lines.append(f"effective degrees of freedom: {self.edf:.1f}")
         return Text("\n  ".join(lines + [f"note: {note}" for note in found["notes"]]))
 
@@ -160,7 +164,7 @@ class Fit:
 
 
 @dataclass(eq=False, repr=False)
-class ExactFit(Fit):
+class MixtureFit(Fit):
     """A mixture of closed forms. It makes draws only when `idata` is asked for."""
 
     theta: Theta
@@ -172,7 +176,7 @@ class ExactFit(Fit):
 
     @cached_property
     def hyperposterior(self) -> Hyperposterior:
-        return Hyperposterior(self.model.structure, self.hypers, self.method)
+        return Hyperposterior(self.structure, self.hypers, self.method)
 
     def draw_hypers(self, size: int, rng: np.random.Generator) -> Theta:
         if self.method == "hb":
@@ -183,13 +187,13 @@ class ExactFit(Fit):
     def idata(self) -> Any:
         rng = np.random.default_rng(self.seed)
         theta = self.draw_hypers(self.shape[0] * self.shape[1], rng)
-        return draws.assemble(self.model, self.hypers, self.method, theta, {}, {}, self.shape, rng)
+        return draws.assemble(self, theta, {}, {}, rng)
 
     def _lanes(self, lanes: Any, query: Query) -> Gaussians:
-        return self.model.structure.curve(lanes_of(self.theta, lanes), query)
+        return self.structure.curve(lanes_of(self.theta, lanes), query)
 
     def coefficients(self) -> Mixture:
-        structure = self.model.structure
+        structure = self.structure
         assert isinstance(structure, Sequence)
         return Mixture(
             lambda block: structure.coefficients(lanes_of(self.theta, block)),
@@ -201,7 +205,7 @@ class ExactFit(Fit):
     def field(
         self, at: Any = None, deriv: int = 0, series: bool = False, part: Any = None
     ) -> Field:
-        structure = self.model.structure
+        structure = self.structure
         if not (series and isinstance(structure, Sequence)):
             return super().field(at, deriv, series, part)
         return draws.series_field(self.model, structure, self.coefficients(), self._medians)
@@ -234,7 +238,7 @@ class SampledFit(Fit):
 
     def _lanes(self, lanes: Any, query: Query) -> Gaussians:
         theta, variables = self._rows
-        return self.model.structure.given(lanes_of(theta, lanes), lanes_of(variables, lanes), query)
+        return self.structure.given(lanes_of(theta, lanes), lanes_of(variables, lanes), query)
 
     def coefficients(self) -> Sample:
         return Sample(self._rows[1]["coef"])

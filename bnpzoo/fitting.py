@@ -12,7 +12,7 @@ from . import _arviz
 from .draws import all_hypers, assemble
 from .engines.exact import Hyperposterior
 from .engines.run import Request
-from .fits import ExactFit, Fit, SampledFit
+from .fits import MixtureFit, Fit, SampledFit
 from .inputs import whole
 from .models.base import Model
 from .sets.field import SamplingWarning
@@ -53,18 +53,19 @@ def fit(
     shape = whole("chains", chains, 1), whole("draws", draws, 1)
     entropy = np.random.SeedSequence(None if seed is None else whole("seed", seed, 0))
     seed = int(entropy.generate_state(1)[0] >> 2)  # small enough for every sampler
-    hypers = model.hypers()
+    structure = model.structure_for(engine)
+    hypers = structure.hypers
     if algorithm is None:
-        posterior = Hyperposterior(model.structure, hypers, method)
+        posterior = Hyperposterior(structure, hypers, method)
         found = posterior.means(), posterior.diagnostics()
-        result = ExactFit(model, method, engine, hypers, *found, seed, shape, *posterior.nodes)
+        result = MixtureFit(model, method, engine, hypers, *found, seed, shape, *posterior.nodes)
         result.hyperposterior = posterior
         return result
 
     if not 0 < target_accept < 1:
         raise ValueError(f"target_accept must lie between 0 and 1, not {target_accept!r}")
     # A sampler is handed the likelihood's maximiser, to hold or to start from, and nothing else.
-    maximum = Hyperposterior(model.structure, hypers, "eb" if method == "hb" else method)
+    maximum = Hyperposterior(structure, hypers, "eb" if method == "hb" else method)
     best = maximum.means()
     learned = [h for h in hypers if h.free and not h.choices and method == "hb"]
     request = Request(
@@ -98,12 +99,12 @@ def _sample(model: Model, method: str, engine: str, request: Request, notes: lis
         "compile_seconds": run.compile_seconds,
         "sample_seconds": run.sample_seconds,
         "warnings": mixing.complaints(),
-        "notes": [*notes, *mixing.complaints()],
+        "notes": [*notes, *model.structure.notes(theta, rows), *mixing.complaints()],
     }
     for complaint in mixing.complaints():
         warnings.warn(complaint, SamplingWarning, stacklevel=3)
     hyper = request.fixed or {h.name: float(theta[h.name].mean()) for h in hypers if h.free}
     result = SampledFit(model, method, engine, hypers, hyper, diagnostics, request.seed, shape)
     rng = np.random.default_rng([request.seed, 1])
-    result.idata = assemble(model, hypers, method, theta, rows, run.stats, shape, rng)
+    result.idata = assemble(result, theta, rows, run.stats, rng)
     return result

@@ -18,7 +18,13 @@ TABLE = {
     "WhiteNoise": Row(BAYES),
     "GPRegression": Row(BAYES),
 }
-SAMPLERS = {"exact": (), "pymc": ("nuts", "nutpie"), "stan": ("nuts",)}
+SAMPLERS = {
+    "exact": (),
+    "pymc": ("nuts", "nutpie"),
+    "stan": ("nuts",),
+    "laplace": (),
+    "linearized": (),
+}
 
 
 def _pick(entry: str, name: str, value: str | None, column: int) -> str:

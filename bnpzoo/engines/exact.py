@@ -62,6 +62,9 @@ class Hyperposterior:
             found |= {"route": kind, "nodes": len(self.rule.weights), "error": self.rule.error}
         elif self.method != "hb" and any(h.free for h in self.hypers):
             found["route"] = "global search"
+        if self.structure.approximation:
+            extra = f", with {found['route']}" * (found["route"] != "closed form")
+            found["route"] = self.structure.approximation + extra
         return found
 
     def _notes(self) -> list[str]:

@@ -51,6 +51,10 @@ class Model:
     def structure(self) -> Structure:
         raise NotImplementedError
 
+    def structure_for(self, engine: str) -> Structure:
+        """An engine that solves a stand-in for the model gets the stand-in's structure."""
+        return self.structure
+
     @property
     def interval(self) -> tuple[float, float]:
         """Where the data inform the curve."""

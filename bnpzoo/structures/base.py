@@ -31,6 +31,7 @@ class Structure:
     dof: int | None  # observations less flat coefficients; None if amplitudes cannot be stretched
     flat: int = 0  # coefficients with a flat prior
     normal: bool = True  # whether the lanes of `curve` are Gaussian
+    approximation: str = ""  # what `evidence` and `curve` use, if they are not exact
     dims: ClassVar[dict[str, tuple[str, ...]]] = {"f": ("x",)}  # of the samplers' variables
 
     def evidence(self, theta: Theta) -> tuple[Array, Array]:
@@ -72,6 +73,10 @@ class Structure:
     def complete(self, theta: Theta, variables: Variables, rng: np.random.Generator) -> Variables:
         """Draw whatever else `idata` holds, apart from f."""
         return variables
+
+    def notes(self, theta: Theta, variables: Variables) -> list[str]:
+        """What a summary should say about a sampler's draws."""
+        return []
 
     def constants(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """`idata`'s constant data, as name -> (dims, values), and the coordinates of its dims."""

@@ -14,7 +14,7 @@ from scipy import special
 
 from .. import _arviz, plots
 from .._common import Array
-from ..fits import ExactFit, Fit
+from ..fits import MixtureFit, Fit
 from ..fitting import fit as fit_model
 from ..sets.band import largest_deviation
 from ..sets.field import Field, from_draws
@@ -55,7 +55,7 @@ class Margin:
 class Reference:
     """The exact posterior's margins, and how to read the same quantities off any draws."""
 
-    def __init__(self, exact: ExactFit) -> None:
+    def __init__(self, exact: MixtureFit) -> None:
         rng = np.random.default_rng(0)
         free = [h for h in exact.hypers if h.free and exact.method == "hb"]
         theta = exact.draw_hypers(_SIMULATED, rng) if free else {}
@@ -236,6 +236,8 @@ def crosscheck(fit: Fit, idata: Any = None) -> Report:
     """
     if not isinstance(fit, Fit):
         raise TypeError(f"crosscheck takes a Fit, which knows its model, not {type(fit).__name__}")
-    exact = fit if isinstance(fit, ExactFit) else fit_model(fit.model, fit.method, "exact", seed=0)
-    assert isinstance(exact, ExactFit)
+    exact = (
+        fit if isinstance(fit, MixtureFit) else fit_model(fit.model, fit.method, "exact", seed=0)
+    )
+    assert isinstance(exact, MixtureFit)
     return Reference(exact).check(fit.idata if idata is None else idata)
