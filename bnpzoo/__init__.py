@@ -1,13 +1,15 @@
 """Bayesian nonparametric smoothing, with uncertainty that can be checked."""
 
-from . import bases, hyperpriors, priors
+from . import bases, hyperpriors, operators, priors, problems, theory
 from .fits import Fit
 from .fitting import fit
 from .models.gp_regression import GPRegression
-from .models.white_noise import WhiteNoise
+from .models.sequence import InverseProblem, WhiteNoise
 from .sets.ball import credible_ball
 from .sets.band import credible_band
 from .sets.field import SamplingWarning
+from .sets.functional import functional_interval
+from .sets.weak import adaptive_set, multiscale_band, weak_set
 from .smoothing import smooth
 from .storage import load
 from .studies.crosscheck import crosscheck
@@ -27,4 +29,12 @@ __all__ = [
     "load",
     "priors",
     "smooth",
+    "InverseProblem",
+    "operators",
+    "problems",
+    "theory",
+    "functional_interval",
+    "adaptive_set",
+    "multiscale_band",
+    "weak_set",
 ]

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from . import _arviz, draws
+from . import _arviz, draws, plots
 from ._common import Array, Text, Theta
 from .curves import Curve
-from .engines.exact import Hyperposterior, effective_dof
+from .engines.exact import Hyperposterior, effective_dof, profile
 from .gaussian.mixture import Gaussians, Mixture, Weights
 from .gaussian.surface import Nodes
 from .hyperpriors import Hyper
+from .inputs import one_of
 from .models.base import Model
 from .sets.field import Field, Sample, from_draws
 from .structures.base import Query, Structure, lanes_of
@@ -104,6 +105,22 @@ class Fit:
         """Draw the data, the posterior mean and a labelled band. See `Curve.plot`."""
         return self.curve().plot(ax, **options)
 
+    def plot_likelihood(self, name: str | None = None, ax: Any = None) -> Any:
+        """Draw the log marginal likelihood over one hyperparameter, the others at their best."""
+        free = [h.name for h in self.hypers if h.free]
+        if not free:
+            raise ValueError("every hyperparameter is fixed, so there is no likelihood to draw")
+        name = one_of("name", name or free[0], free)
+        values, heights = profile(self.structure, self.hypers, name, self.hyper[name])
+        ax = plots.axes(ax, (name, "log marginal likelihood, less its maximum"))
+        ax.plot(values, heights - heights.max(), color=plots.BLUE)
+        kind = "posterior mean" if self.method == "hb" else "chosen value"
+        ax.axvline(self.hyper[name], color=plots.RED, ls="--", label=kind)
+        ax.set_xscale("linear" if name == "alpha" else "log")
+        ax.set_ylim(max(-50, 1.05 * (heights - heights.max()).min() - 0.5), 1)
+        plots.legend(ax)
+        return ax
+
     @cached_property
     def typical(self) -> Theta:
         """One central value of every hyperparameter, as a single lane."""
@@ -121,7 +138,9 @@ class Fit:
         return effective_dof(self.structure, self.typical)
 
     def fine_grid(self) -> Any:
-        """Even points, enough to show every wiggle that the fit can have."""
+        """Even points, enough to show every wiggle that the fit can have. None means the grid."""
+        if self.model.grid.ndim > 1 or not self.structure.normal or self.structure.approximation:
+            return None
         count = int(np.clip(6 * self.edf, len(self.model.grid), 4000))
         return self.model.axis.decode(np.linspace(*self.model.interval, count))
 

@@ -12,7 +12,7 @@ from . import _arviz
 from .draws import all_hypers, assemble
 from .engines.exact import Hyperposterior
 from .engines.run import Request
-from .fits import MixtureFit, Fit, SampledFit
+from .fits import Fit, MixtureFit, SampledFit
 from .inputs import whole
 from .models.base import Model
 from .sets.field import SamplingWarning

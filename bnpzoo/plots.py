@@ -67,3 +67,23 @@ def curve(
         ax.plot(x[order], values[order], color=RED, lw=1.3, ls="--", label="truth")
     legend(ax)
     return ax
+
+
+def surface(
+    ax: Any, x: Array, mean: Array, lower: Array, upper: Array, name: str, data: Any = None
+) -> Any:
+    """The mean over the plane, and beside it half the band's width. `ax` is one Axes or two."""
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(1, 2, figsize=(10, 4.3), layout="constrained")[1]
+    panels = (
+        ("posterior mean", mean, "viridis"),
+        (f"half-width of the {name}", (upper - lower) / 2, "magma"),
+    )
+    for panel, (title, values, colours) in zip(np.atleast_1d(ax), panels):
+        axes(panel, ("x1", "x2"), title)
+        panel.figure.colorbar(panel.tricontourf(*x.T, values, 20, cmap=colours), ax=panel)
+        if data is not None:
+            panel.scatter(*data[0][:MAX_DOTS].T, s=3, color="white", alpha=0.6, linewidths=0)
+    return np.atleast_1d(ax)[0]

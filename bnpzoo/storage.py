@@ -12,10 +12,12 @@ from .fits import Fit
 from .hyperpriors import Hyper, Hyperprior
 from .inputs import Axis
 from .models.base import Model
+from .models.gridded import Gridded
+from .operators import Operator
 from .priors.base import Prior
 
 FORMAT = 1
-ROOTS = (Fit, Model, Prior, Hyperprior, Hyper, Basis, Axis)
+ROOTS = (Fit, Model, Prior, Hyperprior, Hyper, Basis, Axis, Operator, Gridded)
 _OWN = "bnpzoo"
 
 

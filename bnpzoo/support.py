@@ -16,6 +16,9 @@ class Row(NamedTuple):
 BAYES = ("hb", "eb")
 TABLE = {
     "WhiteNoise": Row(BAYES),
+    "InverseProblem": Row(BAYES),
+    "Sieve prior": Row(BAYES, forms=("marginal",)),
+    "HeavyTailed prior": Row(BAYES, forms=("noncentered", "centered")),
     "GPRegression": Row(BAYES),
 }
 SAMPLERS = {

@@ -44,7 +44,7 @@ def rates(sets):
     """The share of `sets` flagged, for right draws and for each planted fault."""
     right, rng = Chains(), np.random.default_rng(0)
     no_jacobian = Chains(hyperpriors.Gamma(1, 1))  # dropping it divides the Gamma(2, 1) by alpha
-    reference = Reference(right.fit)
+    reference = Reference.exact(right.fit)
     makers = {
         "right": lambda: right.draw(rng),
         "sd +10%": lambda: widened(right.draw(rng), 1.1),

@@ -13,6 +13,10 @@ from .._common import Array
 class Basis:
     periodic: ClassVar[bool] = False
 
+    @property
+    def least_terms(self) -> int:
+        return 1
+
     def matrix(self, t: Array, count: int, deriv: int = 0) -> Array:
         """The first `count` functions at t, one in each row."""
         raise NotImplementedError

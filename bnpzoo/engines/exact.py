@@ -1,6 +1,6 @@
 """The exact engine: closed forms given the hyperparameters, and search or quadrature over them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -117,3 +117,31 @@ def effective_dof(structure: Structure, theta: Theta) -> float:
     terms = next((h for h in structure.hypers if h.choices), None)
     state = np.abs(terms.states()[0] - theta["terms"]).argmin() if terms else 0
     return structure.flat + float(high[state] - low[state]) / (4 * step)
+
+
+def profile(
+    structure: Structure, hypers: tuple[Hyper, ...], name: str, near: float
+) -> tuple[Array, Array]:
+    """Values of one hyperparameter, and the greatest log likelihood at each."""
+    own = next(h for h in hypers if h.name == name)
+    reach = 2 if name == "sigma" else 100
+    ends = (near / reach, near * reach) if own.amplitude else (own.low, own.high)
+    values = np.unique(
+        np.r_[np.geomspace(*ends, 80), near * np.exp(np.linspace(-0.2, 0.2, 9))].clip(*ends)
+    )
+    if own.choices:
+        values = np.intersect1d(values.round(), own.choices)
+    heights = []
+    for step in batches(len(values), 1, "profile"):
+        held = tuple(
+            replace(h, value=float(values[step][0])) if h is own and not h.choices else h
+            for h in hypers
+        )
+        surface = Surface(structure.evidence, held, structure.dof)
+        state = np.flatnonzero(surface.states == values[step]) if own.choices else slice(None)
+        heights.append(
+            surface.maximise(
+                lambda u, s=surface, k=state: s.evaluate(u)[0][:, k].max(axis=1)
+            ).value[0]
+        )  # type: ignore[misc]
+    return values, np.array(heights)

@@ -1,5 +1,6 @@
 """The PyMC engine."""
 
+import inspect
 import logging
 import time
 import warnings
@@ -56,6 +57,7 @@ def _nuts(program: Any, names: list[str], request: Request) -> tuple[dict, dict,
     logger.setLevel(logging.ERROR)  # a Fit reports its own diagnostics
     try:
         with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
             warnings.filterwarnings("ignore", ".*is an experimental feature")
             idata = pm.sample(
                 request.draws,
@@ -84,6 +86,8 @@ def _nuts(program: Any, names: list[str], request: Request) -> tuple[dict, dict,
 def _nutpie(program: Any, names: list[str], request: Request) -> tuple[dict, dict, float]:
     nutpie = require("nutpie", "nutpie")
     compiled = nutpie.compile_pymc_model(program, initial_points=request.start, var_names=names)
+    newer = "adaptation" in inspect.signature(nutpie.sample).parameters
+    low_rank = {"adaptation": "low_rank"} if newer else {"low_rank_modified_mass_matrix": True}
     began = time.perf_counter()
     idata = nutpie.sample(
         compiled,
@@ -93,7 +97,7 @@ def _nutpie(program: Any, names: list[str], request: Request) -> tuple[dict, dic
         cores=request.cores,
         seed=request.seed,
         target_accept=request.target_accept,
-        adaptation="low_rank" if request.form == "marginal" else "diag",
+        **(low_rank if request.form == "marginal" else {}),
         save_warmup=False,
         progress_bar=request.progress,
     )

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,9 +101,11 @@ def build(code: str) -> Path:
     if program.exists():
         return program
     program.parent.mkdir(parents=True, exist_ok=True)
-    # One lock for the toolchain, because its first build also writes inside CmdStan. The work
-    # is done in a temporary folder, because make cannot cope with spaces in the cache's path.
-    with FileLock(program.parent / "lock"), tempfile.TemporaryDirectory() as folder:
+    # A toolchain's first build also writes inside CmdStan, so it must run alone. The work is done
+    # in a temporary folder, because make cannot cope with spaces in the cache's path.
+    ready = program.parent / _COMPLETE
+    alone = nullcontext() if ready.exists() else FileLock(program.parent / "lock")
+    with alone, FileLock(program.with_suffix(".lock")), tempfile.TemporaryDirectory() as folder:
         if not program.exists():
             print("Compiling a Stan program; this happens once.", file=sys.stderr)
             target = Path(folder, "program" + suffix)
@@ -112,4 +115,5 @@ def build(code: str) -> Path:
             if done.returncode:
                 raise RuntimeError(f"Stan could not build the program:\n{done.stderr[-3000:]}")
             os.replace(shutil.copy2(target, program.with_suffix(".part")), program)
+            ready.touch()
     return program

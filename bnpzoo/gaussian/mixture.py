@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -28,6 +28,12 @@ class Gaussians:
     def deviations(self, lanes: Array, noise: Array) -> Array:
         """Turn each row of standard normal `noise` into a draw, less its mean, from its lane."""
         raise NotImplementedError
+
+    def variance_along(self, weights: Array) -> Array:
+        """The variance of weights . f in each lane."""
+        eye = np.eye(self.noise_size)
+        factors = (self.deviations(np.full(len(eye), lane), eye) for lane in range(len(self.mean)))
+        return np.array([((factor @ weights) ** 2).sum() for factor in factors])
 
     def squares(self, center: Array, weights: Array) -> Squares:
         """The law of sum(weights * (f - center)^2) in each lane."""
@@ -56,6 +62,9 @@ class Independent(Gaussians):
             noise = noise.copy()
             noise[:, pooled] = _chi(self.count[pooled], noise[:, pooled])
         return np.sqrt(self.var)[lanes] * noise
+
+    def variance_along(self, weights: Array) -> Array:
+        return self.var @ weights**2
 
     def joined(self, other: "Independent") -> "Independent":
         if not len(other.count):
@@ -100,6 +109,29 @@ class Linear(Gaussians):
         return (
             self.terms.deviations(lanes, noise[:, :used]) @ matrix + rest[lanes] * noise[:, used:]
         )
+
+
+@dataclass
+class Scaled(Gaussians):
+    """Independent coordinates, each times its gain."""
+
+    source: Independent
+    gain: Array
+
+    @property
+    def noise_size(self) -> int:
+        return self.source.noise_size
+
+    def deviations(self, lanes: Array, noise: Array) -> Array:
+        return self.gain * self.source.deviations(lanes, noise)
+
+    def squares(self, center: Array, weights: Array) -> Squares:
+        return Independent(self.mean, self.var, self.source.count).squares(center, weights)
+
+
+def box_norm(center: Array, widths: Array) -> Callable[[Array], Array]:
+    """The statistic max |f - center| / widths, over as many leading coordinates as `center` has."""
+    return lambda f: (np.abs(f[:, : len(center)] - center) / widths).max(axis=1)
 
 
 class Weights(NamedTuple):
@@ -208,6 +240,48 @@ class Mixture:
             args = (p, np.arange(len(center))[part])
             z[:, part] = find_root(excess, (-reach, reach), args=args, tolerances={"xatol": 1e-9}).x
         return center + unit * z
+
+    def _mapped(self, change: Callable[[Any], Gaussians]) -> "Mixture":
+        return replace(
+            self,
+            build=lambda block: change(self._whole if block == slice(None) else self.build(block)),
+        )
+
+    def scaled(self, gain: Array) -> "Mixture":
+        """The law of gain * f, for independent coordinates."""
+        return self._mapped(lambda laws: Scaled(laws.mean * gain, laws.var * gain**2, laws, gain))
+
+    def projected(self, weights: Array, constant: float) -> "Mixture":
+        """The law of weights . f + constant."""
+
+        def project(laws: Gaussians) -> Gaussians:
+            mean, var = laws.mean @ weights + constant, laws.variance_along(weights)
+            return Independent(mean[:, None], var[:, None], np.ones(1))
+
+        return self._mapped(project)
+
+    def box_radius(self, center: Array, widths: Array, level: float) -> float:
+        """The r for which |f - center| <= r widths, on leading independent coordinates, has that mass."""
+        size = len(center)
+        if not self.normal:
+            return self.quantile_of(box_norm(center, widths), level)
+        from scipy.optimize import brentq
+
+        def excess(radius: float) -> float:
+            total = -level
+            for laws, (weight, lane, stretch) in self._blocks():
+                for own in batches(len(lane), 1e6 / size):
+                    gap = laws.mean[lane[own], :size] - center
+                    sd = np.sqrt(laws.var[lane[own], :size]) * stretch[own, None] + 1e-300
+                    inside = special.ndtr((radius * widths - gap) / sd) - special.ndtr(
+                        (-radius * widths - gap) / sd
+                    )
+                    total += weight[own] @ inside.prod(axis=1)
+            return total
+
+        reach = np.abs(self.mean[:size] - center) + np.sqrt(size / (1 - level)) * self.sd[:size]
+        high = (reach / widths).max()
+        return float(brentq(excess, 0, high, xtol=1e-10 * high))
 
     def squared_norm(self, center: Array, weights: Array) -> ChiSquares:
         """The law of sum(weights * (f - center)^2)."""

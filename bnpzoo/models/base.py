@@ -79,6 +79,10 @@ class Model:
         """`idata`'s observed data, as name -> (dims, values)."""
         raise NotImplementedError
 
+    def efficient_sd(self, fit: Any, psi: Any) -> float | None:
+        """The least sd that theory allows for the integral of psi * f, where it is known."""
+        return None
+
     def select(self, **choice: Any) -> Any:
         """The structure's name for one of the model's curves."""
         if choice:

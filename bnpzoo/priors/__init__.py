@@ -5,6 +5,14 @@ For each hyperparameter a number fixes it, None learns it under a default hyperp
 """
 
 from .process import BrownianMotion, IntegratedBM
-from .series import Sobolev
+from .series import Analytic, HeavyTailed, Sieve, Sobolev, SquaredExponentialType
 
-__all__ = ["BrownianMotion", "IntegratedBM", "Sobolev"]
+__all__ = [
+    "BrownianMotion",
+    "IntegratedBM",
+    "Sobolev",
+    "Analytic",
+    "HeavyTailed",
+    "Sieve",
+    "SquaredExponentialType",
+]

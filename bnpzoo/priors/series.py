@@ -6,7 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from .._common import Array, Tensor, Theta
-from ..hyperpriors import Gamma, Hyper, LogNormal, Spec, chosen
+from ..hyperpriors import Gamma, Geometric, Hyper, LogNormal, Spec, check_terms, chosen, terms_hyper
+from ..inputs import positive
 from .base import Prior, fixed_or
 
 
@@ -58,3 +59,80 @@ class Sobolev(SeriesPrior):
 
     def smoothness(self, theta: Theta) -> Any:
         return theta["alpha"]
+
+
+@dataclass(frozen=True)
+class Analytic(SeriesPrior):
+    """l_i = scale^2 exp(-a i^2). Draws are analytic."""
+
+    a: Spec = None
+    scale: Spec = None
+    stan_kind = 2
+
+    def hypers(self, data: SeriesScales) -> tuple[Hyper, ...]:
+        a = Hyper("a", chosen(self.a, LogNormal(-3.0, 2.5)), 0.01 / data.count**2, 20.0)
+        return a, _scale(self.scale, data)
+
+    def log_variance(self, xp: Any, i: Array, theta: Theta) -> Tensor:
+        return 2 * xp.log(theta["scale"]) - theta["a"] * i**2
+
+
+@dataclass(frozen=True)
+class SquaredExponentialType(SeriesPrior):
+    """l_i = scale^2 exp(-i / a) / a, the spectrum of a rescaled squared-exponential process."""
+
+    a: Spec = None
+    scale: Spec = None
+    stan_kind = 3
+
+    def hypers(self, data: SeriesScales) -> tuple[Hyper, ...]:
+        a = Hyper("a", chosen(self.a, LogNormal(1.5, 1.5)), 0.1, 10.0 * data.count)
+        return a, _scale(self.scale, data)
+
+    def log_variance(self, xp: Any, i: Array, theta: Theta) -> Tensor:
+        return 2 * xp.log(theta["scale"]) - xp.log(theta["a"]) - i / theta["a"]
+
+
+@dataclass(frozen=True)
+class Sieve(SeriesPrior):
+    """l_i = scale^2 up to i = `terms`, and 0 beyond. At most MAX_TERMS are considered."""
+
+    terms: int | Geometric | None = None
+    scale: Spec = None
+    stan_kind = 4
+    MAX_TERMS = 2000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "terms", check_terms(self.terms))
+
+    def hypers(self, data: SeriesScales) -> tuple[Hyper, ...]:
+        if isinstance(self.terms, int) and self.terms > data.count:
+            raise ValueError(f"terms={self.terms} exceeds the {data.count} observed coefficients")
+        choices = range(1, min(data.count, self.MAX_TERMS) + 1)
+        return terms_hyper(self.terms, choices, 20.0), _scale(self.scale, data)
+
+    def log_variance(self, xp: Any, i: Array, theta: Theta) -> Tensor:
+        return xp.where(i <= theta.get("terms", np.inf), 2 * xp.log(theta["scale"]), -np.inf)
+
+
+@dataclass(frozen=True)
+class HeavyTailed(SeriesPrior):
+    """f_i = scale exp(-(log i)^2) times Student's t. Its tails adapt with nothing to learn."""
+
+    df: float = 3.0
+    scale: Spec = 1.0
+    stan_kind = 5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if positive("df", self.df) < 2.5:
+            raise ValueError(
+                f"df must be at least 2.5, so that the tail has a variance, not {self.df}"
+            )
+
+    def hypers(self, data: SeriesScales) -> tuple[Hyper, ...]:
+        return (_scale(self.scale, data),)
+
+    def log_variance(self, xp: Any, i: Array, theta: Theta) -> Tensor:
+        return 2 * xp.log(theta["scale"]) - 2 * np.log(i) ** 2

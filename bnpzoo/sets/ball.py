@@ -9,7 +9,7 @@ import numpy as np
 from .._common import Array
 from ..inputs import positive
 from .base import SLACK, Set
-from .field import Field, field_of
+from .field import field_of
 
 Weight = Callable[[Array], Array]
 
@@ -20,10 +20,14 @@ class Ball(Set):
 
     radius: float
     weight: Weight = np.ones_like
+    gain: Array | None = None  # multiplies f first; its last value serves for the tail
+    name: str = "credible ball"
 
     def norms(self, draws: Array, index: Array | None) -> Array:
         weights = self.field.cells if index is None else self.weight(index)
         center = np.pad(self.center, (0, draws.shape[1] - len(self.center)))
+        if self.gain is not None:
+            draws = draws * np.pad(self.gain, (0, draws.shape[1] - len(self.gain)), mode="edge")
         return np.sqrt((draws - center) ** 2 @ weights)
 
     def distance(self, f: Any) -> float:
@@ -34,12 +38,7 @@ class Ball(Set):
         return self.norms(draws, index) <= self.radius * SLACK
 
     def _summary(self) -> str:
-        return f"credible ball of radius {self.radius:.4g}"
-
-
-def radius_of(field: Field, center: Array, level: float, weight: Weight = np.ones_like) -> float:
-    weights = field.cells if field.index is None else weight(field.index)
-    return field.law.radius(field.padded(center), weights, level)
+        return f"{self.name} of radius {self.radius:.4g}"
 
 
 def credible_ball(
@@ -61,4 +60,6 @@ def credible_ball(
     blowup = positive("blowup", blowup)
     series = at is None and not deriv
     field = field_of(post, level, series=series, var_name=var_name, x=x, at=at, deriv=deriv)
-    return Ball(field, level, field.mean, blowup * radius_of(field, field.mean, level))
+    weights = field.cells if field.index is None else np.ones(len(field.index))
+    radius = field.law.radius(field.padded(field.mean), weights, level)
+    return Ball(field, level, field.mean, blowup * radius)

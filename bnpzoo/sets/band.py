@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import plots
 from .._common import Array
+from ..gaussian.mixture import box_norm
 from ..inputs import one_of, positive
 from .base import SLACK, Set
 from .field import Field, field_of
@@ -47,6 +48,8 @@ class Band(Set):
 
     def plot(self, ax: Any = None, *, draws: int = 0, truth: Any = None, data: Any = None) -> Any:
         """Draw the band and its centre; if asked, also posterior draws, a true curve and data."""
+        if self.x.ndim > 1:
+            return plots.surface(ax, self.x, self.center, self.lower, self.upper, repr(self), data)
         paths = self.field.law.draws(draws, np.random.default_rng(0)) if draws else None
         band = (self.lower, self.upper, repr(self))
         return plots.curve(
@@ -63,8 +66,7 @@ class Band(Set):
 
 def largest_deviation(center: Array, sd: Array) -> Any:
     """The statistic max |f - center| / sd. A point with no spread cannot be exceeded."""
-    inverse = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 1e-9 * sd.max())
-    return lambda f: (np.abs(f - center) * inverse).max(axis=1)
+    return box_norm(center, np.where(sd > 1e-9 * sd.max(), sd, np.inf))
 
 
 def simultaneous_multiplier(field: Field, level: float) -> float:

@@ -38,6 +38,21 @@ class Set:
         values = self.field.evaluate(f)
         return values[None], None if self.field.index is None else np.arange(1.0, len(values) + 1)
 
+    def mass(self, draws: int = 20_000) -> float:
+        """The set's posterior probability: from a sampler's draws, or from `draws` exact ones."""
+        return float(
+            self.field.law.simulate(lambda f: self.holds(f, self.field.index), draws).mean()
+        )
+
+    def __and__(self, other: "Set") -> "Intersection":
+        own, theirs = self.field, other.field
+        alike = np.array_equal(own.t, theirs.t) and np.array_equal(own.index, theirs.index)  # type: ignore[arg-type]
+        if not (alike and np.allclose(own.mean, theirs.mean, rtol=1e-9, atol=0)):
+            raise ValueError(
+                "only sets from one posterior, on the same points or coefficients, intersect"
+            )
+        return Intersection(own, min(self.level, other.level), self.center, (self, other))
+
     def _summary(self) -> str:
         raise NotImplementedError
 
@@ -60,3 +75,14 @@ class Set:
         title = f"{len(inside)} of {len(paths)} draws lie in the {self!r}"
         x = field.axis.decode(t)
         return plots.curve(ax, x, curves[0], labels, draws=curves[1:], truth=truth, title=title)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Intersection(Set):
+    parts: tuple[Set, ...]
+
+    def holds(self, draws: Array, index: Array | None) -> Array:
+        return np.logical_and.reduce([part.holds(draws, index) for part in self.parts])
+
+    def _summary(self) -> str:
+        return " and ".join(part._summary() for part in self.parts)

@@ -12,7 +12,7 @@ import numpy as np
 from .. import _arviz, records
 from .._common import Array
 from ..bases.base import Orthonormal
-from ..gaussian.mixture import Mixture
+from ..gaussian.mixture import Mixture, box_norm
 from ..inputs import Axis, check_level, numbers
 
 LEAST_OUTSIDE = 5  # draws that must fall outside a set for its size to mean anything
@@ -57,6 +57,12 @@ class Sample:
         self._enough(2 * max(p) - 1)
         return np.quantile(self.values, p, axis=0)
 
+    def scaled(self, gain: Array) -> "Sample":
+        return Sample(self.values * gain)
+
+    def box_radius(self, center: Array, widths: Array, level: float) -> float:
+        return self.quantile_of(box_norm(center, widths), level)
+
     def radius(self, center: Array, weights: Array, level: float) -> float:
         return self.quantile_of(lambda f: (f - center) ** 2 @ weights, level) ** 0.5
 
@@ -70,11 +76,9 @@ class Expansion:
     interval: tuple[float, float]
     offset: float
 
-    def project(self, f: Callable[[Array], Array]) -> Array:
-        start, stop = self.interval
-        return self.basis.project(
-            lambda t: f(start + (stop - start) * t) - self.offset, self.resolution
-        )
+    def project(self, f: Callable[[Array], Array], offset: float | None = None) -> Array:
+        (start, stop), level = self.interval, self.offset if offset is None else offset
+        return self.basis.project(lambda t: f(start + (stop - start) * t) - level, self.resolution)
 
     def curves(self, coef: Array, x: Array) -> Array:
         start, stop = self.interval
@@ -132,9 +136,9 @@ class Field:
         if not callable(f):
             values = numbers(name, f)
         elif self.t is not None:
-            values = self._call(f, self.t, name)
+            values = self.call(f, self.t, name)
         elif self.expansion:
-            values = self.expansion.project(lambda t: self._call(f, t, name))
+            values = self.expansion.project(lambda t: self.call(f, t, name))
         else:
             raise ValueError(
                 f"these draws name no basis, so give {name} as an array of coefficients"
@@ -143,7 +147,7 @@ class Field:
             raise ValueError(f"{name} has {len(values)} values, but the set has {self.size}")
         return values
 
-    def _call(self, f: Callable[[Any], Any], t: Array, name: str) -> Array:
+    def call(self, f: Callable[[Any], Any], t: Array, name: str) -> Array:
         return numbers(name, np.broadcast_to(f(self.axis.decode(t)), len(t)))
 
 

@@ -110,3 +110,13 @@ def pymc_spare(sigma: Tensor, squares: float, dof: int) -> None:
 
     if dof:
         pm.Potential("spare", -dof * pm.math.log(sigma) - squares / sigma**2 / 2)
+
+
+def pymc_state(terms: Hyper, log_prob: Tensor) -> tuple[Tensor, Tensor]:
+    """Draw a number of terms that was summed out: its position among the choices, and itself."""
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    # Inverting a uniform draw keeps the model continuous, so that NUTS can still sample it.
+    state = (pt.special.softmax(log_prob, axis=0).cumsum()[:-1] < pm.Uniform("u")).sum()
+    return state, pm.Deterministic("terms", pt.as_tensor(terms.states()[0])[state])

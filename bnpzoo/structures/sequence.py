@@ -74,13 +74,17 @@ class Sequence(Structure):
         """The posterior of the coefficients that have data."""
         return Independent(*self.conditional(np, columns(theta)), np.ones(len(self.obs)))
 
+    def unseen(self, theta: Theta, i: Array) -> Array:
+        """The variances of coefficients that have no data."""
+        return self.variance(np, columns(theta), i)
+
     def tail(self, theta: Theta) -> Independent:
         """The coefficients with no data, pooled at the nodes of `tail_nodes`."""
         index, count = tail_nodes(len(self.obs))
-        var = self.variance(np, columns(theta), index)
+        var = self.unseen(theta, index)
         return Independent(np.zeros_like(var), var, count)
 
-    def coefficients(self, theta: Theta) -> Gaussians:
+    def coefficients(self, theta: Theta) -> Independent:
         """The posterior of the observed coefficients, then the tail."""
         return self.observed(theta).joined(self.tail(theta))
 
@@ -97,7 +101,7 @@ class Sequence(Structure):
     ) -> Gaussians:
         (start, stop), K, deriv = self.interval, len(self.obs), query.deriv
         t, unit = (query.at - start) / (stop - start), (stop - start) ** -deriv
-        unseen = self.variance(np, columns(theta), np.arange(K + 1.0, self.resolution + 1))
+        unseen = self.unseen(theta, np.arange(K + 1.0, self.resolution + 1))
         terms = observed.joined(Independent(0 * unseen, unseen, np.ones(unseen.shape[1])))
         index, count = tail_nodes(self.resolution)
         with np.errstate(over="ignore"):

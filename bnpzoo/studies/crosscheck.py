@@ -5,6 +5,7 @@ sampler is right these are standard normal, whatever the posterior's shape, so t
 mean square and their counts beyond the exact quantiles all have known laws.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,11 +14,12 @@ import numpy as np
 from scipy import special
 
 from .. import _arviz, plots
-from .._common import Array
-from ..fits import MixtureFit, Fit
+from .._common import Array, Theta
+from ..fits import Fit, MixtureFit
 from ..fitting import fit as fit_model
 from ..sets.band import largest_deviation
-from ..sets.field import Field, from_draws
+from ..sets.field import Field, Sample, from_draws
+from ..support import TABLE
 
 FALSE_ALARM = 0.005
 LEAST_ESS = 100
@@ -53,37 +55,54 @@ class Margin:
 
 
 class Reference:
-    """The exact posterior's margins, and how to read the same quantities off any draws."""
+    """A posterior's margins, and how to read the same quantities off any draws."""
 
-    def __init__(self, exact: MixtureFit) -> None:
-        rng = np.random.default_rng(0)
-        free = [h for h in exact.hypers if h.free and exact.method == "hb"]
-        theta = exact.draw_hypers(_SIMULATED, rng) if free else {}
-        self.hypers = {h.name: bool(h.choices) for h in free}
-        self.margins = [
-            Margin.simulated(name, self._spread(name, theta[name])) for name in self.hypers
-        ]
-        self.curve, self.ball = exact.field(), exact.field(series=True)
-        sd = self.curve.law.sd
-        picks = np.linspace(0, self.curve.size - 1, _PICKS).astype(int)
+    def __init__(
+        self, fit: Fit, theta: Theta, curve: Field, ball: Field, name: str, size: float
+    ) -> None:
+        """`theta` holds draws of the hyperparameters; `size` is the reference's effective size."""
+        self.name, self.curve, self.ball = name, curve, ball
+        self.hypers = {h.name: bool(h.choices) for h in fit.hypers if h.free and fit.method == "hb"}
+        self.margins = [Margin.simulated(n, self._spread(n, theta[n])) for n in self.hypers]
+        sd = curve.law.sd
+        picks = np.linspace(0, curve.size - 1, _PICKS).astype(int)
         self.points = picks[sd[picks] > 1e-6 * sd.max()]
-        self.margins += self._coordinates(self.curve, self.points, "f")
+        self.margins += self._coordinates(curve, self.points, "f")
         self.terms = np.empty(0, int)
-        if self.ball.index is not None and not any(self.hypers.values()):
-            picks = np.unique(np.geomspace(1, self.ball.size, _PICKS).round().astype(int)) - 1
-            self.terms = picks[self.ball.law.sd[picks] > 1e-100]
-            self.margins += self._coordinates(self.ball, self.terms, "coef")
-        self.deviation = largest_deviation(self.curve.mean, sd)
-        sizes = ("mean", "95%")
-        for name, field, statistic in (
-            ("ball radius", self.ball, self.distance),
-            ("band multiplier", self.curve, self.deviation),
+        if ball.index is not None and not any(self.hypers.values()):  # a sieve's terms have atoms
+            picks = np.unique(np.geomspace(1, ball.size, _PICKS).round().astype(int)) - 1
+            self.terms = picks[ball.law.sd[picks] > 1e-100]
+            self.margins += self._coordinates(ball, self.terms, "coef")
+        self.deviation = largest_deviation(curve.mean, sd)
+        for label, field, statistic in (
+            ("ball radius", ball, self.distance),
+            ("band multiplier", curve, self.deviation),
         ):
             values = field.law.simulate(statistic, _SIMULATED // 2)
-            self.margins.append(Margin.simulated(name, values, tests=sizes))
-        if exact.diagnostics["route"] == "importance sampling":
-            for margin in self.margins:
-                margin.size = 1 / (1 / margin.size + exact.diagnostics["error"] ** 2)
+            self.margins.append(Margin.simulated(label, values, tests=("mean", "95%")))
+        for margin in self.margins:
+            margin.size = min(margin.size, size)
+
+    @classmethod
+    def exact(cls, fit: MixtureFit) -> "Reference":
+        theta = fit.draw_hypers(_SIMULATED, np.random.default_rng(0))
+        weighted = fit.diagnostics["route"] == "importance sampling"
+        size = fit.diagnostics["error"] ** -2 if weighted else np.inf
+        return cls(fit, theta, fit.field(), fit.field(series=True), "the exact posterior", size)
+
+    @classmethod
+    def from_draws(
+        cls, fit: Fit, idata: Any, name: str, effective_size: float | None = None
+    ) -> "Reference":
+        """Draws of `fit`'s model that stand in for the truth. Their own error is allowed for."""
+        posterior = _arviz.groups(idata)["posterior"]
+        theta = {str(key): values.values.ravel() for key, values in posterior.data_vars.items()}
+        fields = (from_draws(idata, series, None, diagnose=False) for series in (False, True))
+        reference = cls(fit, theta, *fields, name, effective_size or np.inf)  # type: ignore[call-arg]
+        if effective_size is None:
+            for margin, size in zip(reference.margins, reference._scores(reference.read(idata))[1]):
+                margin.size = size
+        return reference
 
     def _spread(self, name: str, values: Array) -> Array:
         """A count is made continuous by jitter, so that it has normal scores too."""
@@ -92,11 +111,15 @@ class Reference:
 
     @staticmethod
     def _coordinates(field: Field, picks: Array, name: str) -> list[Margin]:
-        law: Any = field.law
+        law = field.law
+        if isinstance(law, Sample) or not law.normal:
+            draws = law.simulate(lambda f: f[:, picks], _SIMULATED // 2).T
+            return [
+                Margin.simulated(f"{name}[{k + (name == 'coef')}]", d) for k, d in zip(picks, draws)
+            ]
         quantiles = law.quantile(special.ndtr(_SCORES), picks)
-        size = np.inf if law.normal else law.SIMULATED
         return [
-            Margin(f"{name}[{k + (name == 'coef')}]", law.mean[k], law.sd[k], column, size)
+            Margin(f"{name}[{k + (name == 'coef')}]", law.mean[k], law.sd[k], column)
             for k, column in zip(picks, quantiles.T)
         ]
 
@@ -125,8 +148,8 @@ class Reference:
         ]
         return np.column_stack(parts).reshape(*shape, -1)
 
-    def check(self, idata: Any) -> "Report":
-        draws = self.read(idata)
+    def _scores(self, draws: Array) -> tuple[Array, Array]:
+        """Normal scores, and each quantity's effective sample size."""
         scores = np.empty_like(draws)
         for k, margin in enumerate(self.margins):
             scores[..., k] = np.interp(draws[..., k], margin.quantiles, _SCORES)
@@ -134,16 +157,27 @@ class Reference:
         sizes = np.nan_to_num(_arviz.ess(series, "mean"), nan=np.inf).reshape(4, -1)
         stuck = np.ptp(draws, axis=1).min(axis=0) == 0
         # One cautious size for each quantity: the estimate for a rare event alone is unsteady.
-        ess = np.where(stuck, 1.0, sizes.min(axis=0).clip(1, scores[..., 0].size))
+        return scores, np.where(stuck, 1.0, sizes.min(axis=0).clip(1, scores[..., 0].size))
+
+    def check(self, idata: Any) -> "Report":
+        draws = self.read(idata)
+        scores, ess = self._scores(draws)
         rows = []
         for k, margin in enumerate(self.margins):
             count = 1 / (1 / ess[k] + 1 / margin.size)
             for test in margin.tests:
                 exact, sampled = margin.statistic(test, draws[..., k])
                 rows.append(
-                    (margin.name, test, exact, sampled, _z(test, scores[..., k], count), ess[k])
+                    (
+                        margin.name,
+                        test,
+                        exact,
+                        sampled,
+                        _z(test, scores[..., k], count),
+                        min(ess[k], margin.size),
+                    )
                 )
-        return Report(rows)
+        return Report(rows, self.name)
 
 
 def _z(test: str, scores: Array, count: float) -> float:
@@ -236,8 +270,23 @@ def crosscheck(fit: Fit, idata: Any = None) -> Report:
     """
     if not isinstance(fit, Fit):
         raise TypeError(f"crosscheck takes a Fit, which knows its model, not {type(fit).__name__}")
-    exact = (
-        fit if isinstance(fit, MixtureFit) else fit_model(fit.model, fit.method, "exact", seed=0)
-    )
-    assert isinstance(exact, MixtureFit)
-    return Reference(exact).check(fit.idata if idata is None else idata)
+    return reference_for(fit).check(fit.idata if idata is None else idata)
+
+
+# For a model with no exact engine: a function that may find it a better reference than a second
+# sampler, as (name, draws, their effective size).
+REFERENCES: dict[str, Callable[[Fit], tuple[str, Any, float | None] | None]] = {}
+
+
+def reference_for(fit: Fit) -> Reference:
+    """The exact posterior, or failing that the best stand-in for it."""
+    entry = fit.model.entry
+    if "exact" in TABLE[entry].engines:
+        exact = fit if fit.engine == "exact" else fit_model(fit.model, fit.method, "exact", seed=0)
+        assert isinstance(exact, MixtureFit)
+        return Reference.exact(exact)
+    if entry in REFERENCES and (found := REFERENCES[entry](fit)):
+        return Reference.from_draws(fit, found[1], found[0], found[2])
+    other, name = ("pymc", "PyMC") if fit.engine == "stan" else ("stan", "Stan")
+    run = fit_model(fit.model, fit.method, other, seed=fit.seed + 1, progress=False)
+    return Reference.from_draws(fit, run.idata, f"a run of {name}")
