@@ -1,10 +1,15 @@
 """Bayesian nonparametric smoothing, with uncertainty that can be checked."""
 
 from . import bases, hyperpriors, operators, priors, problems, theory
+from .confidence import confidence_band
 from .fits import Fit
 from .fitting import fit
 from .models.gp_regression import GPRegression
+from .models.grouped_regression import GroupedRegression
+from .models.linear_inverse import LinearInverse
 from .models.sequence import InverseProblem, WhiteNoise
+from .models.series_regression import SeriesRegression
+from .predictive import prediction_band
 from .sets.ball import credible_ball
 from .sets.band import credible_band
 from .sets.field import SamplingWarning
@@ -29,6 +34,11 @@ __all__ = [
     "load",
     "priors",
     "smooth",
+    "confidence_band",
+    "GroupedRegression",
+    "LinearInverse",
+    "SeriesRegression",
+    "prediction_band",
     "InverseProblem",
     "operators",
     "problems",

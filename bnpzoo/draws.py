@@ -70,6 +70,7 @@ def assemble(
         laws = (structure.given(lanes_of(theta, p), lanes_of(variables, p), query) for p in parts)
         variables = variables | {"f": np.concatenate([draw(law, rng) for law in laws])}
     sampled = {h.name: theta[h.name] for h in fit.hypers if h.free and fit.method == "hb"}
+    sampled |= structure.derived(theta) if sampled else {}
     variables = sampled | {name: v for name, v in variables.items() if name not in theta}
 
     constants, coords = structure.constants()
@@ -85,10 +86,15 @@ def assemble(
         name: (("chain", "draw", *structure.dims.get(name, ())), v.reshape(*shape, *v.shape[1:]))
         for name, v in variables.items()
     }
-    attrs = {"bnpzoo": describe(model.axis, model.labels, _expansion(structure))}
+    attrs = {
+        "bnpzoo": describe(model.axis, model.labels, _expansion(structure), model.count, model.link)
+    }
+    observed = model.observed()
     groups = {
         "posterior": xr.Dataset(posterior, numbering | places | coords, attrs),
-        "observed_data": xr.Dataset(model.observed()),
+        "observed_data": xr.Dataset(
+            observed, {dims: np.arange(len(v)) for dims, v in observed.values() if dims == "row"}
+        ),
     }
     if constants:
         groups["constant_data"] = xr.Dataset(constants)

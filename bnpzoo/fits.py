@@ -10,17 +10,26 @@ import numpy as np
 from . import _arviz, draws, plots
 from ._common import Array, Text, Theta
 from .curves import Curve
-from .engines.exact import Hyperposterior, effective_dof, profile
+from .engines.exact import Hyperposterior, profile
 from .gaussian.mixture import Gaussians, Mixture, Weights
 from .gaussian.surface import Nodes
 from .hyperpriors import Hyper
-from .inputs import one_of
+from .inputs import one_of, whole
 from .models.base import Model
+from .predictive import add_rows
+from .priors import IntegratedBM, ThinPlate
 from .sets.field import Field, Sample, from_draws
 from .structures.base import Query, Structure, lanes_of
 from .structures.sequence import Sequence
+from .support import TABLE
 
-METHODS = {"hb": "hierarchical Bayes", "eb": "empirical Bayes"}
+METHODS = {
+    "hb": "hierarchical Bayes",
+    "eb": "empirical Bayes",
+    "gcv": "generalised cross-validation",
+    "risk": "unbiased risk",
+    "lepski": "Lepski's method",
+}
 
 
 @dataclass(eq=False, repr=False)
@@ -81,17 +90,46 @@ class Fit:
         self, at: Any = None, deriv: int = 0, series: bool = False, part: Any = None
     ) -> Field:
         """What sets are built from."""
+        refit = self.for_derivative(deriv, part)
+        return refit._field(at, deriv, series, part)
+
+    def for_derivative(self, deriv: int, part: Any) -> "Fit":
+        """The fit that answers for a derivative: this one, or a refit under a smoother prior."""
+        key, refits = (
+            (whole("deriv", deriv, 0), repr(part)),
+            self.__dict__.setdefault("_refits", {}),
+        )
+        if (
+            deriv
+            and key not in refits
+            and (model := self.model.for_derivative(deriv, part)) is not self.model
+        ):
+            from .fitting import fit
+
+            engine = "exact" if "exact" in TABLE[model.entry].engines else self.engine
+            refits[key] = fit(model, self.method, engine, *self.shape[::-1], self.seed)
+        return refits.get(key, self)
+
+    def _field(self, at: Any, deriv: int, series: bool, part: Any) -> Field:
         model, query = self.model, self.model.query(at, deriv, part)
         per = f" per {model.axis.unit}" + f"^{deriv}" * (deriv > 1) if model.axis.unit else ""
         name = ("derivative", "second derivative", f"derivative {deriv}")[min(deriv, 3) - 1]
         labels = (model.labels[0], f"{name} of {model.labels[1]}{per}") if deriv else model.labels
-        return Field(self.law(query), query.at, axis=model.axis, labels=labels)
+        return Field(
+            self.law(query),
+            query.at,
+            axis=model.axis,
+            labels=labels,
+            count=model.count,
+            link=model.link if (part is None and not deriv) or model.link == "identity" else "",
+        )
 
     def curve(self, *, group: Any = None, by: Any = None, component: str | None = None) -> Curve:
         """One of the model's curves, as a view that every set accepts."""
         named = {"group": group, "by": by, "component": component}
         choice = {name: value for name, value in named.items() if value is not None}
-        return Curve(self, self.model.select(**choice), ", ".join(map(str, choice.values())))
+        part = self.model.select(**choice)
+        return Curve(self, part, ", ".join(map(str, choice.values())) + self.model.curve_name(part))
 
     def mean(self, at: Any = None, deriv: int = 0) -> Array:
         """The posterior mean at `at`, in its order; by default, for each observation."""
@@ -135,7 +173,7 @@ class Fit:
     @cached_property
     def edf(self) -> float:
         """The effective degrees of freedom, at central values of the hyperparameters."""
-        return effective_dof(self.structure, self.typical)
+        return self.structure.effective_dof(self.typical)
 
     def fine_grid(self) -> Any:
         """Even points, enough to show every wiggle that the fit can have. None means the grid."""
@@ -157,7 +195,18 @@ class Fit:
                 f"least ESS {min(found['ess_bulk'], found['ess_tail']):.0f}, "
                 f"{found['divergences']} divergences"
             )
-        lines += [self._describe(h) for h in self.hypers]
+        lines += [self._describe(h) for h in self.hypers if not h.hidden]
+        lines += [
+            f"{name} = {self.hyper[name]:.3g}" for name in self.structure.derived(self.typical)
+        ]
+        if (
+            any(h.name == "scale" for h in self.hypers)
+            and isinstance(getattr(self.model, "prior", None), IntegratedBM | ThinPlate)
+            and not self.hypers[-1].hidden
+        ):
+            lines.append(
+                f"penalty (sigma / scale)^2: {(self.typical['sigma'] / self.typical['scale'])[0] ** 2:.3g}"
+            )
         if self.structure.normal and not self.structure.approximation:
             lines.append(f"effective degrees of freedom: {self.edf:.1f}")
         return Text("\n  ".join(lines + [f"note: {note}" for note in found["notes"]]))
@@ -171,6 +220,19 @@ class Fit:
         values = theta[h.name][lane] * (stretch if h.amplitude else 1)
         sd = np.sqrt(weight @ (values - self.hyper[h.name]) ** 2)
         return f"{h.name} = {self.hyper[h.name]:.4g} (posterior sd {sd:.2g}; prior {h.prior})"
+
+    @cached_property
+    def rows(self) -> tuple[Theta, dict[str, Array]]:
+        """`idata`'s hyperparameters and variables, with one row for each draw."""
+        posterior = _arviz.groups(self.idata)["posterior"]
+        rows = {str(k): v.values.reshape(-1, *v.shape[2:]) for k, v in posterior.data_vars.items()}
+        size = posterior.sizes["chain"] * posterior.sizes["draw"]
+        return draws.all_hypers(self.hypers, self.hyper | rows, size), rows
+
+    def extend(self, log_likelihood: bool = True, posterior_predictive: bool = True) -> Any:
+        """Add each row's log likelihood, and draws of new y, to `idata`. Returns it."""
+        self.idata = add_rows(self, log_likelihood, posterior_predictive)
+        return self.idata
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit to a NetCDF file, which `bnpzoo.load` reads."""
@@ -221,12 +283,10 @@ class MixtureFit(Fit):
             self._normal,
         )
 
-    def field(
-        self, at: Any = None, deriv: int = 0, series: bool = False, part: Any = None
-    ) -> Field:
+    def _field(self, at: Any, deriv: int, series: bool, part: Any) -> Field:
         structure = self.structure
         if not (series and isinstance(structure, Sequence)):
-            return super().field(at, deriv, series, part)
+            return super()._field(at, deriv, series, part)
         return draws.series_field(self.model, structure, self.coefficients(), self._medians)
 
     @cached_property
@@ -239,16 +299,9 @@ class MixtureFit(Fit):
 class SampledFit(Fit):
     """A sampler's draws. Off the grid, each draw is continued by the model's own conditional law."""
 
-    @cached_property
-    def _rows(self) -> tuple[Theta, dict[str, Array]]:
-        posterior = _arviz.groups(self.idata)["posterior"]
-        rows = {str(k): v.values.reshape(-1, *v.shape[2:]) for k, v in posterior.data_vars.items()}
-        size = posterior.sizes["chain"] * posterior.sizes["draw"]
-        return draws.all_hypers(self.hypers, self.hyper | rows, size), rows
-
     @property
     def nodes(self) -> Nodes:
-        theta = self._rows[0]
+        theta = self.rows[0]
         return Nodes(theta, Weights.equal(len(theta["sigma"])))
 
     @property
@@ -256,18 +309,16 @@ class SampledFit(Fit):
         return True
 
     def _lanes(self, lanes: Any, query: Query) -> Gaussians:
-        theta, variables = self._rows
+        theta, variables = self.rows
         return self.structure.given(lanes_of(theta, lanes), lanes_of(variables, lanes), query)
 
     def coefficients(self) -> Sample:
-        return Sample(self._rows[1]["coef"])
+        return Sample(self.rows[1]["coef"])
 
-    def field(
-        self, at: Any = None, deriv: int = 0, series: bool = False, part: Any = None
-    ) -> Field:
+    def _field(self, at: Any, deriv: int, series: bool, part: Any) -> Field:
         if at is None and not deriv and part is None:
             return from_draws(self.idata, series, None)
-        field = super().field(at, deriv, series, part)
+        field = super()._field(at, deriv, series, part)
         assert isinstance(field.law, Mixture)
         size = int(field.law.weights.lane[-1]) + 1
         field.law = Sample(np.vstack(list(field.law.paths(size, np.random.default_rng(self.seed)))))

@@ -37,12 +37,15 @@ def fit(
     target_accept: float = 0.9,
     cores: int | None = None,
     progress: bool = True,
+    log_likelihood: bool = False,
+    posterior_predictive: bool = False,
+    _searched: Hyperposterior | None = None,
 ) -> Fit:
     """Fit a model.
 
     `method` "hb" integrates over the free hyperparameters; "eb" plugs in the global maximiser of
     the marginal likelihood. `engine` is "exact" (the default where it exists), "pymc" or "stan".
-    `draws` is per chain. The options after `seed` are for the sampling engines.
+    `draws` is per chain. `log_likelihood` and `posterior_predictive` call `Fit.extend`. The other options after `seed` are for the sampling engines.
     """
     if not isinstance(model, Model):
         raise TypeError(
@@ -56,17 +59,20 @@ def fit(
     structure = model.structure_for(engine)
     hypers = structure.hypers
     if algorithm is None:
-        posterior = Hyperposterior(structure, hypers, method)
+        reuse = _searched and _searched.structure is structure and _searched.method == method
+        posterior = _searched if _searched and reuse else Hyperposterior(structure, hypers, method)
         found = posterior.means(), posterior.diagnostics()
         result = MixtureFit(model, method, engine, hypers, *found, seed, shape, *posterior.nodes)
         result.hyperposterior = posterior
-        return result
+        return _extended(result, log_likelihood, posterior_predictive)
 
     if not 0 < target_accept < 1:
         raise ValueError(f"target_accept must lie between 0 and 1, not {target_accept!r}")
     # A sampler is handed the likelihood's maximiser, to hold or to start from, and nothing else.
     maximum = Hyperposterior(structure, hypers, "eb" if method == "hb" else method)
-    best = maximum.means()
+    best = {
+        name: value for name, value in maximum.means().items() if name in {h.name for h in hypers}
+    }
     learned = [h for h in hypers if h.free and not h.choices and method == "hb"]
     request = Request(
         form=form,
@@ -81,9 +87,16 @@ def fit(
         cores=min(chains, available_cores()) if cores is None else whole("cores", cores, 1),
         progress=progress,
     )
-    return _sample(
-        model, method, engine, request, [] if method == "hb" else maximum.diagnostics()["notes"]
+    notes = [] if method == "hb" else maximum.diagnostics()["notes"]
+    return _extended(
+        _sample(model, method, engine, request, notes), log_likelihood, posterior_predictive
     )
+
+
+def _extended(result: Fit, log_likelihood: bool, posterior_predictive: bool) -> Fit:
+    if log_likelihood or posterior_predictive:
+        result.extend(log_likelihood, posterior_predictive)
+    return result
 
 
 def _sample(model: Model, method: str, engine: str, request: Request, notes: list[str]) -> Fit:
@@ -104,6 +117,7 @@ def _sample(model: Model, method: str, engine: str, request: Request, notes: lis
     for complaint in mixing.complaints():
         warnings.warn(complaint, SamplingWarning, stacklevel=3)
     hyper = request.fixed or {h.name: float(theta[h.name].mean()) for h in hypers if h.free}
+    hyper = {name: float(v.mean()) for name, v in model.structure.derived(theta).items()} | hyper
     result = SampledFit(model, method, engine, hypers, hyper, diagnostics, request.seed, shape)
     rng = np.random.default_rng([request.seed, 1])
     result.idata = assemble(result, theta, rows, run.stats, rng)

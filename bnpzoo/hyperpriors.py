@@ -145,6 +145,7 @@ class Hyper:
     amplitude: bool = False
     choices: tuple[int, ...] = ()
     typical: float = 1.0
+    hidden: bool = False  # a placeholder that the solver needs, and users need not see
 
     @property
     def free(self) -> bool:

@@ -89,6 +89,14 @@ def numbers(name: str, values: Any, missing: bool = False) -> Array:
     return array
 
 
+def plane_points(name: str, values: Any, missing: bool = False) -> Array:
+    array = np.asarray(values) if not np.ma.is_masked(values) else values
+    array = array[None] if array.shape == (2,) else array
+    if array.ndim != 2 or array.shape[1] != 2:
+        raise ValueError(f"{name} must have two columns, but has shape {array.shape}")
+    return np.column_stack([numbers(name, side, missing) for side in array.T])
+
+
 def same_length(**columns: Array) -> None:
     if len({len(values) for values in columns.values()}) > 1:
         lengths = ", ".join(f"{name} has {len(values)}" for name, values in columns.items())
@@ -138,7 +146,7 @@ class Axis:
 
     @classmethod
     def of(cls, x: Any, time_unit: str | None = None) -> "Axis":
-        times = _as_times("x", x)
+        times = _as_times("x", x) if np.ndim(x) < 2 or np.shape(x)[1] == 1 else None
         if times is None:
             if time_unit is not None:
                 raise ValueError("time_unit applies only when x holds dates or durations")
@@ -148,12 +156,16 @@ class Axis:
             return cls(unit)
         return cls(unit, str(times.min().to_datetime64()), zone_name(times))
 
-    def kept(self, x: Any, t: Array, rows: Array) -> Any:
-        """Some rows of x, as dates if that is what they are."""
-        if self.unit is None:
-            return frozen(t[rows])
+    def kept(self, x: Any, rows: Array) -> Any:
+        """Some rows of dates or durations."""
         times = _as_times("x", x)[rows]
         return times if self.zone else frozen(times.to_numpy(copy=True))
+
+    def duration(self, name: str, value: Any) -> float:
+        """A length along x, given as a number of units or as a timedelta."""
+        if self.unit and isinstance(value, datetime.timedelta | np.timedelta64):
+            value = Axis(self.unit).encode(name, [value])[0]
+        return positive(name, value)
 
     def encode(self, name: str, values: Any, missing: bool = False) -> Array:
         """Numbers from x or from prediction points. Dates with no zone are read in the data's."""

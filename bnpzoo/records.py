@@ -19,6 +19,8 @@ def encode(value: Any, arrays: list[Array]) -> Any:
         return {"items": [[key, encode(item, arrays)] for key, item in value.items()]}
     if isinstance(value, tuple | list):
         return [encode(item, arrays) for item in value]
+    if callable(value):
+        return None
     if isinstance(value, np.generic):
         return value.item()
     if zone := zone_name(value):

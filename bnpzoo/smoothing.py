@@ -1,25 +1,148 @@
-"""`smooth`: the applied front door."""
+"""`smooth`: the applied front door. It chooses a model for the data, and fits it."""
 
 from typing import Any
 
+import numpy as np
+
+from ._common import Theta
+from .engines.exact import Hyperposterior
 from .fits import Fit
 from .fitting import fit
+from .inputs import Axis
+from .models import noise
+from .models.expansion import best_theta
 from .models.gp_regression import GPRegression
-from .priors import IntegratedBM
+from .models.grouped_regression import GroupedRegression
+from .models.points import cell_of
+from .priors import Adaptive, IntegratedBM, Periodic, ThinPlate
+from .structures.base import Query
+
+FIRST_CELLS = 256
+ROUND_ABOVE = 600  # points
+WINDOW = 2000  # points on which correlated noise is tested
+AR1_GAIN = 3.0  # in log likelihood
+SHAPE_GAIN = 4.0  # see `noise.Shape`
 
 
 def smooth(
     x: Any,
     y: Any,
     *,
+    group: Any = None,
+    by: Any = None,
     sigma: Any = None,
     weights: Any = None,
+    period: Any = None,
+    noise_model: str | None = None,
     time_unit: str | None = None,
+    family: str = "gaussian",
+    exposure: Any = None,
+    trials: Any = None,
     prior: Any = None,
     **options: Any,
 ) -> Fit:
-    """Fit a smooth curve to y against x, with no compiler and no MCMC. `options` go to `fit`."""
-    model = GPRegression(
-        x, y, prior or IntegratedBM(), sigma=sigma, weights=weights, time_unit=time_unit
+    """Fit a smooth curve to y against x. `fit.model` shows the model chosen; `options` go to `fit`.
+
+    `group` labels units whose curves are pooled, and `by` arms that each have their own. `period`
+    adds a season. `noise_model` is "iid", "heteroscedastic" or "ar1"; by default the data decide.
+    A `family` other than "gaussian" is sampled by MCMC. x may be dates, or points in the plane.
+    """
+    common = {
+        "sigma": sigma,
+        "weights": weights,
+        "time_unit": time_unit,
+        "noise_model": noise_model,
+    }
+    if group is not None or by is not None:
+        if period is not None or family != "gaussian" or exposure is not None or trials is not None:
+            raise ValueError(
+                "group and by take no period or family; examples/template shows how to add one"
+            )
+        return fit(
+            GroupedRegression(x, y, group, by, prior=prior or IntegratedBM(), **common), **options
+        )
+    if period is not None:
+        season = Periodic(Axis.of(x, time_unit).duration("period", period))
+        prior = {"trend": prior or IntegratedBM(), "season": season}
+    elif prior is None and np.ndim(x) == 2 and np.shape(x)[1] == 2:
+        prior = ThinPlate()
+    usual = prior is None and family == "gaussian"
+    rounded = usual and np.ndim(y) and len(y) > ROUND_ABOVE and noise_model != "ar1"
+    others = {
+        "family": family,
+        "exposure": exposure,
+        "trials": trials,
+        "cells": FIRST_CELLS if rounded else None,
+    }
+    model = _first_model(x, y, prior or Adaptive(), common | others)
+    if family != "gaussian" or model.points.ndim > 1:
+        return fit(model, **options)
+
+    decide = noise_model is None and model.noise.free
+    if decide and usual and _correlated(model):
+        model = model.changed(noise_model="ar1", cells=None)
+    while True:
+        posterior = Hyperposterior(model.structure, model.hypers(), "hb")
+        theta = posterior.mode()
+        if model.cells is None or _fine_enough(model, theta):
+            break
+        model = model.changed(cells=4 * model.cells if 6 * model.cells < len(model.y) else None)
+    if decide:
+        shape, memory = (
+            model.noise_trend(theta),
+            model.structure.derived(theta).get("rho", np.zeros(1))[0] ** 2,
+        )
+        if shape.evidence * (1 - memory) / (1 + memory) > SHAPE_GAIN:
+            model = model.changed(
+                noise_model=model.noise_model or "heteroscedastic", noise_shape=shape.coef
+            )
+    return fit(model, _searched=posterior, **options)
+
+
+def _first_model(x: Any, y: Any, prior: Any, options: dict[str, Any]) -> GPRegression:
+    try:
+        return GPRegression(x, y, prior, **options)
+    except ValueError:
+        if options["cells"] is None:
+            raise
+    return GPRegression(
+        x, y, prior, **options | {"cells": None}
+    )  # a far outlier leaves too few cells
+
+
+def _fine_enough(model: GPRegression, theta: Theta) -> bool:
+    """Whether rounding x loses nothing that matters."""
+    x, _, weight, *_ = model.pooled
+    laws, noise_var = model.structure.curve(theta, Query(x)), theta["sigma"][0] ** 2
+    width = (model.interval[1] - model.interval[0]) / (model.cells or 1)
+    within = weight @ (np.gradient(laws.mean[0], x) * width) ** 2 / 12 / len(model.y)
+    if weight @ laws.var[0] / noise_var > len(x) / 3 or within > 0.02 * noise_var:
+        return False
+    # Detail finer than a cell would leave neighbours with like residuals.
+    cell = cell_of(model.points, model.interval, model.cells or 1)
+    every = -(-len(model.y) // noise.ROWS)
+    rows = np.flatnonzero((np.arange(cell.max() + 1) % every == every // 2)[cell])
+    own = model.points[rows]
+    return noise.neighbour_agreement(own, model.y[rows] - np.interp(own, x, laws.mean[0])) < 4
+
+
+def _correlated(model: GPRegression) -> bool:
+    """Whether AR(1) noise explains a stretch of the data much better than a rough curve does."""
+    x, rows = model.points, np.arange(0)
+    if len(x) > WINDOW:
+        ends = np.quantile(x[model.sample_rows], 0.5 + np.array([-0.5, 0.5]) * WINDOW / len(x))
+        rows = np.flatnonzero((ends[0] <= x) & (x <= ends[1]))
+    if len(np.unique(x[rows])) < 30:  # few points, or a few x that are each seen many times
+        rows = np.arange(len(x))[model.sample_rows]
+    x, y, weight = x[rows], model.y[rows], None if model.weights is None else model.weights[rows]
+    distinct, cell = np.unique(x, return_inverse=True)
+    steps = np.diff(np.bincount(cell, y - model.offset) / np.bincount(cell))
+    # Successive differences of independent noise have correlation -1/2.
+    if len(distinct) < 30 or steps[1:] @ steps[:-1] <= (steps @ steps) * (
+        np.sqrt(1 / len(steps)) - 0.5
+    ):
+        return False
+    plain, ar1 = (
+        GPRegression(x, y, Adaptive(), weights=weight, noise_model=kind) for kind in ("iid", "ar1")
     )
-    return fit(model, **options)
+    return best_theta(ar1.structure)[1] - best_theta(plain.structure)[1] > AR1_GAIN

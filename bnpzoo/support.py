@@ -14,12 +14,21 @@ class Row(NamedTuple):
 
 
 BAYES = ("hb", "eb")
+PENALISED = (*BAYES, "gcv", "risk")
 TABLE = {
     "WhiteNoise": Row(BAYES),
     "InverseProblem": Row(BAYES),
     "Sieve prior": Row(BAYES, forms=("marginal",)),
     "HeavyTailed prior": Row(BAYES, forms=("noncentered", "centered")),
-    "GPRegression": Row(BAYES),
+    "LinearInverse": Row(PENALISED),
+    "GPRegression": Row(PENALISED),
+    "GPRegression, AR(1) noise": Row(BAYES, forms=("marginal",)),
+    "GPRegression, other families": Row(
+        ("hb",), ("pymc", "stan"), ("preconditioned", "noncentered", "centered")
+    ),
+    "SeriesRegression": Row((*BAYES, "lepski"), forms=("marginal",)),
+    "SeriesRegression, fixed terms": Row(PENALISED),
+    "GroupedRegression": Row(BAYES, forms=("marginal",)),
 }
 SAMPLERS = {
     "exact": (),

@@ -27,7 +27,7 @@ transformed parameters {
   array[N] vector[d] state;
   real log_prior = 0;
   {
-    vector[d + 1] dynamics = markov_dynamics(kind, d, theta, span);
+    vector[d + 1] dynamics = markov_dynamics(kind, d, theta[:H_prior], span);
     array[d, d] vector[N] Q = innovations(dt, dynamics);
     if (skip) state[1] = lead < 0 ? first[1] : zeros_vector(d);
     for (i in (1 + skip):N) {

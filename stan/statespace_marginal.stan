@@ -1,8 +1,10 @@
 // Regression with a Markov prior, the curve integrated out, then drawn given theta.
 //
 //   state_i ~ N(T(dt_i) state_(i-1), Q(dt_i))
-//   y_i     ~ N(state_i[1] + X_i beta, sigma^2 / weight_i),   beta flat
+//   y_i     ~ N(state_i[1] + load_i e_i + X_i beta, sigma^2 / weight_i),   beta flat
 //
+// With AR(1) noise (L > 0), e is an Ornstein-Uhlenbeck process with sd sigma, theta goes on with
+// noise_length and perhaps a nugget, and the nugget takes sigma's place above.
 // Times of weight 0 have no data. f is the curve at the times numbered `asked`.
 functions {
   #include functions/hyperprior.stan
@@ -15,6 +17,8 @@ data {
   int<lower=1> M;
   array[M] int<lower=1, upper=N> asked;
   real y_offset;
+  int<lower=0, upper=N> L;
+  vector[L] load;
 }
 transformed data {
   array[N] int has_data;
@@ -27,15 +31,18 @@ parameters {
 }
 transformed parameters {
   vector[H] theta = hyperparameters(log_free, family, args);
+  // the sd of the independent noise; the rate at which e forgets; the sd of e
+  vector[3] noise = [theta[H], span / theta[H_prior + 1], theta[H]]';
+  if (L > 0) noise[1] = H > H_prior + 2 ? theta[H - 1] : 1e-4 * theta[H];
 }
 model {
   theta ~ hyperprior(family, args);
   target += sum(log_free);  // Jacobian
-  spare_ss ~ spare(spare_dof, theta[H]);
-  target += sweep(dt, y[seen], weight[seen], X[seen], lead < 0,
-                  markov_dynamics(kind, d, theta, span), theta[H], 0).1;
+  spare_ss ~ spare(spare_dof, noise[1]);
+  target += sweep(dt, y[seen], weight[seen], X[seen], load[seen[:min(L, size(seen))]], lead < 0,
+                  markov_dynamics(kind, d, theta[:H_prior], span), noise, 0).1;
 }
 generated quantities {
-  vector[M] f = y_offset + smooth_rng(gaps(t, lead), y, weight, X, lead < 0,
-                                      markov_dynamics(kind, d, theta, span), theta[H])[asked];
+  vector[M] f = y_offset + smooth_rng(gaps(t, lead), y, weight, X, load, lead < 0,
+                                      markov_dynamics(kind, d, theta[:H_prior], span), noise)[asked];
 }

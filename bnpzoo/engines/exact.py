@@ -9,10 +9,12 @@ from scipy import special
 
 from .._common import Array, Theta, batches
 from ..gaussian import quadrature
+from ..gaussian.mixture import Weights
 from ..gaussian.search import Peaks
 from ..gaussian.surface import Nodes, Surface
 from ..hyperpriors import Hyper
 from ..structures.base import Structure, lanes_of
+from . import criteria
 
 
 @dataclass
@@ -39,24 +41,40 @@ class Hyperposterior:
     def rule(self) -> quadrature.Rule:
         if not self.integrates:
             return quadrature.Rule(self.peaks.point[:1], np.ones(1), 0.0)
-        integrate = quadrature.lattice if len(self.surface.free) <= 3 else quadrature.importance
+        integrate = (
+            quadrature.lattice
+            if len(self.surface.free) <= self.structure.lattice_dims
+            else quadrature.importance
+        )
         return integrate(self.surface.log_posterior, self.peaks)
 
     @cached_property
     def nodes(self) -> Nodes:
+        if self.method not in ("hb", "eb"):
+            return Nodes(
+                criteria.choose(self.structure, self.hypers, self.method), Weights.equal(1)
+            )
         return self.surface.nodes(self.rule.points, self.rule.weights, self.method != "hb")
+
+    def mode(self) -> Theta:
+        """The highest point, as one lane. It costs a search, but no quadrature."""
+        return self.surface.nodes(self.peaks.point[:1], np.ones(1), best_state=True).theta
 
     def means(self) -> dict[str, float]:
         """The maximiser, or the posterior mean, of each free hyperparameter."""
         theta, (weight, lane, stretch) = self.nodes
-        return {
+        derived = {
+            name: float(weight @ v[lane]) for name, v in self.structure.derived(theta).items()
+        }
+        return derived | {
             h.name: float(weight @ (theta[h.name][lane] * (stretch if h.amplitude else 1)))
             for h in self.hypers
             if h.free
         }
 
     def diagnostics(self) -> dict[str, Any]:
-        found: dict[str, Any] = {"route": "closed form", "notes": self._notes()}
+        notes = self._notes() if self.method in ("hb", "eb") else []
+        found: dict[str, Any] = {"route": "closed form", "notes": notes}
         if self.integrates:
             kind = "importance sampling" if self.rule.basis is None else "quadrature"
             found |= {"route": kind, "nodes": len(self.rule.weights), "error": self.rule.error}
@@ -104,19 +122,6 @@ class Hyperposterior:
         logdet, quad = self.structure.evidence(theta)
         chance = special.softmax(self.surface.log_states - (logdet + quad) / 2, axis=1)
         return (chance.cumsum(axis=1)[:, :-1] < rng.random((len(chance), 1))).sum(axis=1)
-
-
-def effective_dof(structure: Structure, theta: Theta) -> float:
-    """The trace of the hat matrix at one theta: the slope of logdet in the log prior variance."""
-    step = 1e-4
-    moved = {name: np.repeat(value, 2).astype(float) for name, value in theta.items()}
-    for h in structure.hypers[:-1]:
-        if h.amplitude:
-            moved[h.name] = moved[h.name] * np.exp([-step, step])
-    low, high = structure.evidence(moved)[0].reshape(2, -1)
-    terms = next((h for h in structure.hypers if h.choices), None)
-    state = np.abs(terms.states()[0] - theta["terms"]).argmin() if terms else 0
-    return structure.flat + float(high[state] - low[state]) / (4 * step)
 
 
 def profile(

@@ -31,13 +31,13 @@ def sample(model: Model, request: Request) -> Run:
     wanted = [*request.start, *model.structure.variables(request.form)]
     variables: dict[str, Array] = {}
     stats: dict[str, Array] = {}
-    seconds = 0.0
+    seconds, mode = 0.0, model.structure.pymc_mode
     if program.free_RVs:
         names = [name for name in wanted if name in program.named_vars]
-        variables, stats, seconds = _SAMPLERS[request.sampler](program, names, request)
+        variables, stats, seconds = _SAMPLERS[request.sampler](program, names, request, mode)
     if request.form == "marginal":
         full = model.to_pymc(request.form, fixed=request.fixed, curve=True)
-        drawn, extra = _conditional(full, variables, wanted[len(request.start) :], request)
+        drawn, extra = _conditional(full, variables, wanted[len(request.start) :], request, mode)
         variables, seconds = variables | drawn, seconds + extra
     return Run(variables, stats, time.perf_counter() - began - seconds, seconds)
 
@@ -49,7 +49,9 @@ def _unpack(idata: Any, names: list[str]) -> tuple[dict[str, Array], dict[str, A
     return {name: groups["posterior"][name].values for name in names}, stats
 
 
-def _nuts(program: Any, names: list[str], request: Request) -> tuple[dict, dict, float]:
+def _nuts(
+    program: Any, names: list[str], request: Request, mode: str | None
+) -> tuple[dict, dict, float]:
     import pymc as pm
 
     logger = logging.getLogger("pymc")
@@ -73,6 +75,7 @@ def _nuts(program: Any, names: list[str], request: Request) -> tuple[dict, dict,
                 random_seed=request.seed,
                 var_names=names,
                 progressbar=request.progress,
+                compile_kwargs={"mode": mode} if mode else None,
                 compute_convergence_checks=False,
             )
     finally:
@@ -83,7 +86,9 @@ def _nuts(program: Any, names: list[str], request: Request) -> tuple[dict, dict,
     return variables, stats, _arviz.groups(idata)["posterior"].attrs["sampling_time"]
 
 
-def _nutpie(program: Any, names: list[str], request: Request) -> tuple[dict, dict, float]:
+def _nutpie(
+    program: Any, names: list[str], request: Request, mode: str | None
+) -> tuple[dict, dict, float]:
     nutpie = require("nutpie", "nutpie")
     compiled = nutpie.compile_pymc_model(program, initial_points=request.start, var_names=names)
     newer = "adaptation" in inspect.signature(nutpie.sample).parameters
@@ -108,13 +113,15 @@ _SAMPLERS = {"nuts": _nuts, "nutpie": _nutpie}
 
 
 def _conditional(
-    program: Any, hypers: dict[str, Array], names: list[str], request: Request
+    program: Any, hypers: dict[str, Array], names: list[str], request: Request, mode: str | None
 ) -> tuple[dict[str, Array], float]:
     """Draw what the marginal form integrated out, once for each draw of the hyperparameters."""
     import pymc as pm
 
     inputs, outputs = ([program[name] for name in group] for group in (hypers, names))
-    function = pm.compile(inputs, outputs, random_seed=request.seed + 1, on_unused_input="ignore")
+    function = pm.compile(
+        inputs, outputs, random_seed=request.seed + 1, on_unused_input="ignore", mode=mode
+    )
     shape, began = (request.chains, request.draws), time.perf_counter()
     rows = [
         function(*(values.flat[k] for values in hypers.values()))

@@ -1,9 +1,11 @@
 """An O(n) smoother for chains of damped integrators, compiled with Numba.
 
     ds_j = (s_(j+1) - rate s_j) dt + sqrt(drive_j) dW_j,      j = 0 .. d-1
-    y_i  = s_0(t_i) + X_i beta + N(0, noise / weight_i),      beta flat
+    y_i  = s_0(t_i) + load_i e(t_i) + X_i beta + N(0, noise / weight_i),      beta flat
 
-The sweep runs backwards in time. It holds what later data say about u = (state, beta) as
+The optional e is an Ornstein-Uhlenbeck process, with variance `colour`, that forgets at `fade`.
+
+The sweep runs backwards in time. It holds what later data say about u = (s, e, beta) as
 independent pseudo-observations U[j] . u = U[j, -1] of precision D[j], with U unit upper
 triangular. A flat prior then costs nothing, and no variance is found by subtraction, so near-ties,
 long gaps and tiny noise keep their accuracy. The last axis of every work array is the "lane":
@@ -22,6 +24,7 @@ from .compiled import inline, kernel
 
 TINY = 1e-250  # the precision of knowing nothing
 LANES = 64
+_INVERSE = 1 / np.arange(64).clip(1)
 _INVERSE_FACTORIAL = np.array([1 / math.factorial(k) for k in range(12)])
 
 
@@ -33,6 +36,7 @@ class Knots(NamedTuple):
     weight: Array
     X: Array
     lead: float  # the state was zero this long before t[0]; negative if it starts flat instead
+    load: Array  # empty if there is no e
 
 
 class Dynamics(NamedTuple):
@@ -41,6 +45,8 @@ class Dynamics(NamedTuple):
     drive: Array  # (d, lanes)
     rate: Array
     noise: Array
+    fade: Array
+    colour: Array
 
     def groups(self, task: str = "") -> Iterator["Dynamics"]:
         for part in batches(len(self.rate), LANES, task):
@@ -53,18 +59,21 @@ def _moments(dt: float, rate: Array, moment: Array, decay: Array) -> None:
     top = len(moment) - 1
     for lane in range(len(rate)):
         if lane and rate[lane] == rate[lane - 1]:
-            decay[lane] = decay[lane - 1]
+            for k in range(top // 2 + 1):
+                decay[k, lane] = decay[0, lane - 1]
             for k in range(top + 1):
                 moment[k, lane] = moment[k, lane - 1]
             continue
         x = 2 * rate[lane] * dt
-        decay[lane] = math.exp(-x / 2)
-        edge = decay[lane] ** 2
+        kept = math.exp(-x / 2)
+        for k in range(top // 2 + 1):
+            decay[k, lane] = kept
+        edge = kept * kept
         if x < 2:
-            total = term = 1 / (top + 1)
+            total = term = _INVERSE[top + 1]
             k = top + 2
             while term > 1e-17:
-                term *= x / k
+                term *= x * _INVERSE[k]
                 total += term
                 k += 1
             value = edge * total
@@ -73,8 +82,13 @@ def _moments(dt: float, rate: Array, moment: Array, decay: Array) -> None:
             for k in range(1, top + 1):
                 value = (k * value - edge) / x
         for k in range(top, -1, -1):  # downwards, the recursion only adds
-            moment[k, lane] = value * dt ** (k + 1)
-            value = (x * value + edge) / max(k, 1)
+            moment[k, lane] = value
+            value = (x * value + edge) * _INVERSE[k]
+    power = 1.0
+    for k in range(top + 1):
+        power *= dt
+        for lane in range(len(rate)):
+            moment[k, lane] *= power
 
 
 @inline
@@ -130,27 +144,32 @@ def _diffuse(c: int, G: Array, U: Array, D: Array, gain: Array, det: Array, work
 
 
 @inline
-def _shift(M: Array, d: int, dt: float) -> None:
+def _shift(M: Array, rows: int, d: int, dt: float) -> None:
     """Multiply the first d columns of M by the undamped transition, T[a, b] = dt^(b-a) / (b-a)!."""
     for b in range(d - 1, 0, -1):
         power = 1.0
         for a in range(b - 1, -1, -1):
             power *= dt
             factor = power * _INVERSE_FACTORIAL[b - a]
-            for j in range(d):
+            for j in range(rows):
                 for lane in range(M.shape[2]):
                     M[j, b, lane] += factor * M[j, a, lane]
 
 
 @inline
-def _damp(d: int, decay: Array, U: Array, D: Array, work: Array) -> None:
-    size, lanes = D.shape
-    for j in range(d):
+def _damp(first: int, decay: Array, U: Array, D: Array, work: Array) -> None:
+    """Multiply U's columns by `decay`, and bring its rows back to a unit diagonal."""
+    (size, lanes), m = D.shape, len(decay)
+    for j in range(m):
         for lane in range(lanes):
-            kept = D[j, lane] * decay[lane] ** 2
-            work[0, lane] = 1 / decay[lane] if kept > TINY else 0.0
-            D[j, lane] = kept if kept > TINY else TINY
-        for k in range(d, size + 1):
+            # A row that has all but forgotten the state still holds its share of the residual.
+            kept = max(D[j, lane] * decay[j, lane] ** 2, TINY)
+            work[0, lane] = math.sqrt(D[j, lane] / kept)
+            D[j, lane] = kept
+        for k in range(max(j + 1, first), m):
+            for lane in range(lanes):
+                U[j, k, lane] *= work[0, lane] * decay[k, lane]
+        for k in range(m, size + 1):
             for lane in range(lanes):
                 U[j, k, lane] *= work[0, lane]
 
@@ -218,21 +237,22 @@ def _record(A: Array, S: Array, step: Array, root: Array) -> None:
 @kernel
 def _sweep(knots: Knots, dynamics: Dynamics, asked: Array) -> tuple:
     """Log determinant, quadratic form, final (U, D), and the posterior chain on knots `asked`."""
-    t, y, weight, X, lead = knots
-    drive, rate, noise = dynamics
+    t, y, weight, X, lead, load = knots
+    drive, rate, noise, fade, colour = dynamics
     d, lanes = drive.shape
-    size = d + X.shape[1]
+    m = d + (len(load) > 0)
+    size = m + X.shape[1]
     U, D = np.zeros((size, size + 1, lanes)), np.full((size, lanes), TINY)
-    A, S = np.zeros((d, size + 1, lanes)), np.zeros((d, d, lanes))
+    A, S = np.zeros((m, size + 1, lanes)), np.zeros((m, m, lanes))
     for j in range(size):
         U[j, j] = 1.0
-    for j in range(d):
+    for j in range(m):
         A[j, j] = 1.0
-    steps = np.zeros((len(asked), lanes, d, size + 1))
-    roots = np.zeros((len(asked), lanes, d, d))
-    G, gain, row = np.zeros((d, d, lanes)), np.zeros((size + 1, lanes)), np.zeros((size + 2, lanes))
-    moment, decay = np.zeros((2 * d - 1, lanes)), np.ones(lanes)
-    work, push = np.zeros((2, lanes)), np.zeros((d, lanes))
+    steps = np.zeros((len(asked), lanes, m, size + 1))
+    roots = np.zeros((len(asked), lanes, m, m))
+    G, gain, row = np.zeros((m, m, lanes)), np.zeros((size + 1, lanes)), np.zeros((size + 2, lanes))
+    moment, decay = np.zeros((2 * d - 1, lanes)), np.ones((m, lanes))
+    work, push = np.zeros((2, lanes)), np.zeros((m, lanes))
     det, quad = np.zeros((2, lanes)), np.zeros(lanes)  # det[0] * 1e100 ** det[1]
     det[0] = 1.0
     precision, damped = 1 / noise, rate.max() > 0
@@ -245,7 +265,15 @@ def _sweep(knots: Knots, dynamics: Dynamics, asked: Array) -> tuple:
             pending -= 1
         if weight[i] > 0:
             for k in range(size + 1):
-                value = y[i] if k == size else X[i, k - d] if k >= d else 1.0 * (k == 0)
+                value = (
+                    y[i]
+                    if k == size
+                    else X[i, k - m]
+                    if k >= m
+                    else load[i]
+                    if k == d
+                    else 1.0 * (k == 0)
+                )
                 for lane in range(lanes):
                     row[k, lane] = value
             value = weight[i]
@@ -265,7 +293,10 @@ def _sweep(knots: Knots, dynamics: Dynamics, asked: Array) -> tuple:
                 for lane in range(lanes):
                     moment[k, lane] = value
         _innovation(moment, drive, G)
-        for c in range(d):
+        for lane in range(lanes if m > d else 0):
+            lost = math.expm1(-fade[lane] * dt)
+            decay[d, lane], G[d, d, lane] = 1 + lost, -colour[lane] * lost * (2 + lost)
+        for c in range(m if i else d):
             _diffuse(c, G, U, D, gain, det, work)
             if pending < len(asked):
                 _follow(c, G, gain, A, S, push)
@@ -275,20 +306,26 @@ def _sweep(knots: Knots, dynamics: Dynamics, asked: Array) -> tuple:
             det[1, lane] += 1.0 if big else 0.0
         if i == 0:
             break
-        _shift(U, d, dt)
-        if damped:
+        _shift(U, d, d, dt)
+        if damped or m > d:
             _damp(d, decay, U, D, work)
         if pending < len(asked):
-            _shift(A, d, dt)
-            for j in range(d if damped else 0):
-                for k in range(d):
+            _shift(A, m, d, dt)
+            for j in range(m):
+                for k in range(0 if damped else d, m):
                     for lane in range(lanes):
-                        A[j, k, lane] *= decay[lane]
+                        A[j, k, lane] *= decay[k, lane]
 
     if len(asked):
         _record(A, S, steps[0], roots[0])
+    if m > d:  # e starts in its stationary law
+        row[:] = 0.0
+        for lane in range(lanes):
+            row[d, lane], row[size + 1, lane] = 1.0, 1 / colour[lane]
+            det[1, lane] += math.log10(colour[lane]) / 100
+        _observe(d, row, U, D, quad, work)
     first = 0 if lead < 0 else d
-    for j in range(first):  # the state starts at zero, so its rows are news about beta alone
+    for j in range(first):  # the state starts at zero, so its rows are news about the rest
         for lane in range(lanes):
             for k in range(d, size + 1):
                 row[k, lane] = U[j, k, lane]

@@ -31,7 +31,7 @@ def transition(xp: Any, dt: Array, rate: Tensor, d: int) -> Matrix:
     """T, such that the state after dt is T times the state before, plus an innovation."""
     decay = xp.exp(-rate * dt)
     term = [decay * (dt**k / math.factorial(k)) for k in range(d)]
-    return [[term[b - a] if b >= a else 0 * decay for b in range(d)] for a in range(d)]
+    return [[term[b - a] if b >= a else xp.zeros_like(decay) for b in range(d)] for a in range(d)]
 
 
 def innovation(xp: Any, dt: Array, rate: Tensor, drive: list[Tensor]) -> Matrix:
@@ -48,7 +48,7 @@ def innovation(xp: Any, dt: Array, rate: Tensor, drive: list[Tensor]) -> Matrix:
         return sum(
             drive[k] * unit[2 * k - a - b] * dt ** (2 * k - a - b + 1)
             / (math.factorial(k - a) * math.factorial(k - b))
-            for k in range(max(a, b), d)
+            for k in range(max(a, b), d) if not isinstance(drive[k], float)
         )  # fmt: skip
 
     return [[entry(a, b) for b in range(d)] for a in range(d)]
@@ -56,13 +56,14 @@ def innovation(xp: Any, dt: Array, rate: Tensor, drive: list[Tensor]) -> Matrix:
 
 def cholesky(xp: Any, Q: Matrix) -> Matrix:
     """The lower factor. A direction with no variance gets next to none."""
-    L = [[0 * Q[0][0] for _ in Q] for _ in Q]
-    for a in range(len(Q)):
-        for b in range(a + 1):
-            rest = Q[a][b] - sum(L[a][k] * L[b][k] for k in range(b))
-            L[a][b] = (
-                rest / L[b][b] if b < a else xp.sqrt(xp.maximum(rest, 1e-14 * Q[a][a] + 1e-290))
-            )
+    L = [[xp.zeros_like(Q[0][0]) for _ in Q] for _ in Q]
+    for b in range(len(Q)):
+        rest = [row[b] - sum(own[k] * L[b][k] for k in range(b)) for row, own in zip(Q[b:], L[b:])]
+        rest[0] = xp.maximum(rest[0], 1e-14 * Q[b][b] + 1e-200)
+        # A power, as PyTensor's rewrites of nested quotients take exponential time.
+        inverse = rest[0] ** -0.5
+        for own, value in zip(L[b:], rest):
+            own[b] = value * inverse
     return L
 
 

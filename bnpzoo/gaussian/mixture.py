@@ -112,6 +112,24 @@ class Linear(Gaussians):
 
 
 @dataclass
+class Lanewise(Gaussians):
+    """Lanes that each turn `size` standard normals into deviations in their own way."""
+
+    size: int
+    spread: Callable[[int, Array], Array]
+
+    @property
+    def noise_size(self) -> int:
+        return self.size
+
+    def deviations(self, lanes: Array, noise: Array) -> Array:
+        starts = np.flatnonzero(np.diff(lanes, prepend=-1))
+        return np.vstack(
+            [self.spread(g, z) for g, z in zip(lanes[starts], np.split(noise, starts[1:]))]
+        )
+
+
+@dataclass
 class Scaled(Gaussians):
     """Independent coordinates, each times its gain."""
 

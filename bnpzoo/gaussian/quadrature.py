@@ -7,6 +7,7 @@ finer until rules that use only half of its nodes agree with it.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -21,6 +22,7 @@ MAX_NODES = 1_000_000
 _BITS = 20
 
 
+@cache
 def _box(low: int, high: int, dims: int) -> Array:
     return np.array(list(product(range(low, high + 1), repeat=dims)))
 
@@ -98,7 +100,7 @@ def _flood(f: Objective, origin: Array, basis: Array, seeds: Array) -> tuple[Arr
     dims = len(origin)
     box = _box(-6, 6, dims)
     length = np.linalg.norm(box, axis=1)
-    neighbours, reach = _pack(box[length == 1]), _pack(box[length <= (6, 3, 2)[dims - 1]])
+    neighbours, reach = _pack(box[length == 1]), _pack(box[length <= (6, 3, 2, 1.5)[dims - 1]])
     start = np.linalg.solve(basis, (seeds - origin).T).T.round().astype(int)
     fresh = _distinct(_pack(start)[:, None] + _pack(box[length <= 6.5]))
     keys, values = np.empty(0, int), np.empty(0)
@@ -131,7 +133,7 @@ def _covariance(hessian: Array) -> Array:
 
 
 def lattice(f: Objective, peaks: Peaks) -> Rule:
-    """Integrate exp(f) in up to three dimensions."""
+    """Integrate exp(f) in up to four dimensions."""
     origin, dims = peaks.point[0], peaks.point.shape[1]
     # Lower triangular, so that nodes along the last axis share their other coordinates.
     basis = 0.85 * np.linalg.cholesky(_covariance(peaks.hessian[0]))

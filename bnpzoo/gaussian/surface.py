@@ -122,24 +122,38 @@ class Surface:
         room[-1] = free_last * self.stretches
         return self.low - room, self.high + room
 
-    def maximise(self, criterion: Objective | None = None) -> Peaks:
+    def maximise(self, criterion: Objective | None = None, tolerance: float = 1e-10) -> Peaks:
         """The maxima of the likelihood, or of another criterion, within the search box."""
         f = criterion or self.log_likelihood
         if not self.free:
             point = np.zeros((1, 0))
             return Peaks(point, f(point), np.zeros((1, 0, 0)))
-        return climb(f, survey(f, self.low, self.high), *self._bounds(1.0), 1e-10)
+        starts = np.vstack([survey(f, self.low, self._surveyed), self._quantiles()[1].clip(self.low, self.high)])
+        return climb(f, starts, *self._bounds(1.0), tolerance)
+
+    def best(self, tolerance: float = 1e-10) -> tuple[Theta, float]:
+        """The likelihood's maximiser, as one lane, and its height."""
+        peaks = self.maximise(tolerance=tolerance)
+        return self.nodes(peaks.point[:1], np.ones(1), best_state=True).theta, float(peaks.value[0])
+
+    @property
+    def _surveyed(self) -> Array:
+        """The survey's upper corner. With several axes it leaves near-interpolation to the climb."""
+        crowded = len(self.free) - self.stretches > 1
+        return np.maximum(self.low, self.high - 11 * crowded * np.array([h.amplitude for h in self.free]))
+
+    def _quantiles(self) -> Array:
+        """Rows for the hyperpriors' 1%, 50% and 99% points, in the coordinates u."""
+        logs = np.log([h.prior.quantile([0.01, 0.5, 0.99]) for h in self.free]).T
+        if self.stretches:
+            logs += (self.reference - logs[1, -1]) * self.amplitude
+            logs[:, -1] = 0.0
+        return logs
 
     def modes(self) -> Peaks:
         """The modes of the posterior, wherever the hyperpriors allow them to be."""
-        low, median, high = np.log([h.prior.quantile([0.01, 0.5, 0.99]) for h in self.free]).T
-        if self.stretches:
-            median = median + (self.reference - median[-1]) * self.amplitude
-            low[-1] = median[-1] = high[-1] = 0.0
-        box = (
-            np.minimum(self.low, low.clip(median - 10)),
-            np.maximum(self.high, high.clip(max=median + 10)),
-        )
+        low, median, high = self._quantiles()
+        box = np.minimum(self.low, low.clip(median - 10)), np.maximum(self._surveyed, high.clip(max=median + 10))
         starts = np.vstack([survey(self.log_posterior, *box), median])
         return climb(self.log_posterior, starts, box[0] - 60, box[1] + 60, 1e-3)
 

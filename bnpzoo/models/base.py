@@ -10,7 +10,7 @@ import numpy as np
 
 from .._common import Array, resource
 from ..hyperpriors import Hyper
-from ..inputs import Axis, positive, whole
+from ..inputs import Axis, plane_points, positive, whole
 from ..structures.base import Query, Structure
 from ..support import choose
 
@@ -75,6 +75,45 @@ class Model:
         """Noisy values of the curve itself, if the model has any."""
         return None
 
+    def scatter_of(self, part: Any) -> tuple[Array, Array] | None:
+        return self.scatter if part is None else None
+
+    @property
+    def whole(self) -> tuple:
+        """The whole curve as weights on the model's own curves."""
+        prior = getattr(self, "prior", None)
+        return tuple((name, 1.0) for name in (prior if isinstance(prior, Mapping) else [""]))
+
+    def curve_name(self, part: Any) -> str:
+        return ""
+
+    def observable(self, part: Any) -> Any:
+        """The curve about which a new observation of `part` scatters."""
+        if part is not None:
+            raise ValueError("only the whole curve is observed")
+
+    def for_derivative(self, deriv: int, part: Any) -> "Model":
+        """The model to refit for a derivative that this one's prior leaves open."""
+        return self
+
+    @property
+    def count(self) -> int:
+        """The number of observations."""
+        return sum(np.size(values) for _, values in self.observed().values())
+
+    @property
+    def link(self) -> str:
+        return "identity"
+
+    @property
+    def roughness(self) -> str | None:
+        """The scale that `confidence_band` raises, where that band's coverage has been measured."""
+        return None
+
+    def curve_dof(self, fit: Any) -> float:
+        """The effective degrees of freedom in one curve."""
+        return fit.edf
+
     def observed(self) -> dict[str, Any]:
         """`idata`'s observed data, as name -> (dims, values)."""
         raise NotImplementedError
@@ -92,10 +131,16 @@ class Model:
 
     def query(self, at: Any, deriv: int, part: Any = None) -> Query:
         """A checked request for the curve at the user's points; by default, on the grid."""
-        points = self.grid if at is None else self.axis.encode("at", at)
+        points = (
+            self.grid
+            if at is None
+            else (self.axis.encode if self.grid.ndim == 1 else plane_points)("at", at)
+        )
         if not len(points):
             raise ValueError("at is empty")
-        return Query(points, whole("deriv", deriv, 0), part)
+        if whole("deriv", deriv, 0) and points.ndim > 1:
+            raise ValueError("a surface has no deriv=")
+        return Query(points, deriv, part)
 
     def hypers(self, fixed: Mapping[str, float] | None = None) -> tuple[Hyper, ...]:
         """The hyperparameters, with those named in `fixed` held at its values."""
@@ -162,5 +207,9 @@ class Model:
 
     def __repr__(self) -> str:
         first, *rest = self.describe()
-        lines = [f"{type(self).__name__}: {first}", *rest, *map(str, self.structure.hypers)]
+        lines = [
+            f"{type(self).__name__}: {first}",
+            *rest,
+            *(str(h) for h in self.structure.hypers if not h.hidden),
+        ]
         return "\n  ".join(lines)

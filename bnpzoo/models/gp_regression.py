@@ -1,61 +1,306 @@
-"""Gaussian process regression: y_i ~ N(polynomial(x_i) + f(x_i), sigma^2), f ~ prior.
+"""Gaussian process regression: y_i ~ family(polynomial(x_i) + f(x_i)), f ~ prior.
 
-See structures/statespace.py.
+A lone Markov prior with normal noise is solved in O(n) by structures/statespace.py, and all else
+on features by structures/basis.py.
 """
 
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from ..inputs import whole
-from ..priors.process import IntegratedBM, MarkovPrior
+import numpy as np
+
+from .._common import Array
+from ..families import FAMILIES, Family
+from ..hyperpriors import HalfNormal, Hyper, LogNormal
+from ..inputs import one_of, positive, whole
+from ..priors.process import Adaptive, IntegratedBM, MarkovPrior, Periodic, Scales, ThinPlate
 from ..structures.base import Query, Structure
+from ..structures.basis import Basis
+from ..structures.blocks import Representers
+from ..structures.design import Design
+from ..structures.nongaussian import NonGaussian
+from ..structures.rotated import Rotated
 from ..structures.statespace import StateSpace
-from .points import PointModel
+from . import expansion
+from .points import PointModel, pool
+
+SAMPLED_CYCLES = 48  # the most that a sampler should carry
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GPRegression(PointModel):
-    """Noisy values y of a curve at any x. `poly_degree` is that of its flat part; -1 is none."""
+    """Noisy values y of a curve at any x.
+
+    `prior` is a process prior, or a dict of named ones to add up. `poly_degree` is the degree of
+    the flat polynomial part; -1 is none. `noise_model` is "iid", "heteroscedastic" or "ar1", the
+    last with correlation `rho` at the median spacing, learned if None. `family` is "gaussian",
+    "poisson" (with `exposure`), "binomial" (with `trials`) or "student_t" (with `df`).
+    """
 
     prior: Any = IntegratedBM()
     _: KW_ONLY
     poly_degree: Any = None
+    rho: float | None = None
+    family: str = "gaussian"
+    exposure: Any = None
+    trials: Any = None
+    df: float = 4.0
+    sizes: Any = field(default=None, init=False)  # of each component's basis
+    basis_error: float = field(default=0.0, init=False)
+    working: Any = field(default=None, init=False)  # Gaussian stand-ins for non-Gaussian data
 
     def __post_init__(self) -> None:
-        if not isinstance(self.prior, MarkovPrior):
-            raise TypeError(
-                f"prior must be a process prior such as priors.IntegratedBM(), not {self.prior!r}"
-            )
-        degree = self.prior.poly_degree if self.poly_degree is None else self.poly_degree
-        self._set(poly_degree=whole("poly_degree", degree, -1, 5))
-        self._clean()
-        self._require(self.poly_degree + 1)
-        if not self.prior.stationary and degree < self.prior.poly_degree and self.interval[0] < 0:
+        terms = expansion.components(self.prior)
+        if isinstance(self.prior, Mapping):
+            self._set(prior=terms)
+        usual = max(term.poly_degree for term in terms.values())
+        degree = (
+            usual if self.poly_degree is None else whole("poly_degree", self.poly_degree, -1, 5)
+        )
+        self._set(poly_degree=degree)
+        self._check_options()
+        self._clean(
+            *filter(lambda name: getattr(self, name) is not None, ("exposure", "trials")),
+            plane=self._plane,
+        )
+        self._check_counts()
+        self._require(degree)
+        if degree < usual and not all(term.stationary for term in terms.values()):
+            if not self._markov or isinstance(self.prior, Adaptive):
+                raise ValueError(f"this prior needs poly_degree of at least {usual}")
+            if self.interval[0] < 0:
+                raise ValueError(
+                    f"with poly_degree={degree} the prior starts at x = 0, but x goes down to {self.interval[0]:g}"
+                )
+        if not self._markov:
+            self._size_basis()
+        self._shape_noise()
+
+    def _check_options(self) -> None:
+        one_of("family", self.family, FAMILIES)
+        for name, family in ("exposure", "poisson"), ("trials", "binomial"):
+            if getattr(self, name) is not None and self.family != family:
+                raise ValueError(f"{name} applies only to family={family!r}")
+        if self._counts and not (self.sigma is None and self.weights is None):
+            raise ValueError(f"family={self.family!r} has no sigma or weights")
+        if self.family != "gaussian" and (self.noise_model not in (None, "iid") or self._plane):
+            raise ValueError(f"family={self.family!r} takes neither a noise_model nor ThinPlate")
+        if self.noise_model == "ar1" and not (self._markov and self.cells is None):
             raise ValueError(
-                f"with poly_degree={degree} the prior starts at x = 0, but x goes down to {self.interval[0]:g}"
+                'noise_model="ar1" needs a lone Markov prior, such as priors.Matern(), and no cells'
             )
+        if self.rho is not None and (self.noise_model != "ar1" or positive("rho", self.rho) >= 1):
+            raise ValueError('rho must lie between 0 and 1, and needs noise_model="ar1"')
+        positive("df", self.df)
+
+    def _check_counts(self) -> None:
+        if not self._counts:
+            return
+        y, extra = self.y, self.extra
+        if (y < 0).any() or (y % 1).any():
+            raise ValueError(
+                f"y must hold counts for family={self.family!r}, not {y[(y < 0) | (y % 1 > 0)][0]:g}"
+            )
+        if (extra <= 0).any():
+            raise ValueError(
+                f"{'exposure' if self.family == 'poisson' else 'trials'} must be positive"
+            )
+        if self.family == "binomial" and ((y > extra).any() or (extra % 1).any()):
+            raise ValueError("trials must be whole numbers, and at least y")
+        if len(y) and (not y.any() or (self.family == "binomial" and (y == extra).all())):
+            raise ValueError("y is all zeros or all successes, so the curve has no finite level")
+
+    @property
+    def _plane(self) -> bool:
+        return isinstance(self.prior, ThinPlate)
+
+    @property
+    def _markov(self) -> bool:
+        return isinstance(self.prior, MarkovPrior) and self.family == "gaussian"
+
+    @property
+    def _counts(self) -> bool:
+        return self.family in ("poisson", "binomial")
+
+    @property
+    def entry(self) -> str:
+        if self.family != "gaussian":
+            return "GPRegression, other families"
+        return "GPRegression, AR(1) noise" if self.noise_model == "ar1" else "GPRegression"
+
+    @property
+    def likelihood(self) -> Family:
+        return FAMILIES[self.family](self.df * (self.family == "student_t"))
+
+    @property
+    def extra(self) -> Array:
+        given = self.exposure if self.family == "poisson" else self.trials
+        return super().extra if given is None else given
 
     @property
     def offset(self) -> float:
-        return super().offset if self.poly_degree >= 0 else 0.0
+        return super().offset if self.poly_degree >= 0 and not self._counts else 0.0
+
+    @cached_property
+    def noise(self) -> Hyper:
+        return (
+            Hyper("sigma", 1.0, 1.0, 1.0, amplitude=True, hidden=True)
+            if self._counts
+            else super().noise
+        )
+
+    @cached_property
+    def scales(self) -> Scales:
+        return super().scales._replace(size=1.0, noise=1.0) if self._counts else super().scales
 
     @cached_property
     def structure(self) -> Structure:
-        hypers = (*self.prior.hypers(self.scales), self.noise)
-        return StateSpace(
+        hypers = (*expansion.prior_hypers(self.prior, self.scales), self.noise)
+        if not self._markov:
+            return self._on_features(self.sizes, self.working)
+        space = StateSpace(
             *self.pooled, self.offset, self.prior, self.poly_degree, hypers, self.grid
         )
+        return self._with_memory(space) if self.noise_model == "ar1" else space
+
+    def _with_memory(self, space: StateSpace) -> StateSpace:
+        """AR(1) noise at uneven times is an Ornstein-Uhlenbeck process. Close x need a nugget too."""
+        gap, noise = float(np.median(np.diff(space.x))), self.noise
+        value = LogNormal(np.log(gap), 1.2) if self.rho is None else float(-gap / np.log(self.rho))
+        extra = [Hyper("noise_length", value, gap / 20, 30 * gap)]
+        if space.spare_dof or np.diff(space.x).min() < gap / 2:
+            size = noise.typical
+            extra += [
+                Hyper("nugget", HalfNormal(2 * size), 1e-4 * size, 1e3 * size, amplitude=True)
+            ]
+        count = pool(self.points, self.y, np.ones(len(self.y))).weight
+        return replace(
+            space, hypers=(*space.hypers[:-1], *extra, noise), load=np.sqrt(count / space.weight)
+        )
+
+    def _on_features(self, sizes: expansion.Sizes, working: Any = None) -> Basis:
+        hypers = (*expansion.prior_hypers(self.prior, self.scales), self.noise)
+        if self._plane:
+            origin, span, x = self.points.min(axis=0), self.scales.span, self.pooled.x
+            block = Representers(self.prior, span, (x[_spread_out(x, sizes[""])] - origin) / span)
+            return Rotated(
+                Design([block], self.poly_degree, origin, span), *self.pooled, self.offset, hypers
+            )
+        design = expansion.spectral_design(self.prior, self.poly_degree, self.interval, sizes)
+        if working is None:
+            return Basis(design, *self.pooled, self.offset, hypers)
+        real = {"family": self.likelihood, "outcome": self.y - self.offset, "extra": self.extra}
+        return NonGaussian(design, self.points, *working, 0.0, 0, self.offset, hypers, **real)
+
+    def _size_basis(self) -> None:
+        if self._plane:
+            count = len(self.pooled.x)
+            start, most = {"": count if count <= 1000 else 250}, expansion.MAX_KNOTS // 2
+            sized = (
+                expansion.Sized(start, 0.0)
+                if count <= 1000
+                else expansion.settle(self._on_features, start, self.grid, most)
+            )
+        elif self.family == "gaussian":
+            start = expansion.first_sizes(self.prior, self.scales.span)
+            sized = expansion.settle(self._on_features, start, self.grid, expansion.MAX_CYCLES)
+        else:
+            sized = self._size_by_working_data()
+        if sized.error > 1 and self.family == "gaussian":
+            raise ValueError(
+                "these data need a finer basis than this prior's limit allows; "
+                "priors.Adaptive(), IntegratedBM() and Matern() have no limit"
+            )
+        self._set(sizes=sized.sizes, basis_error=sized.error)
+
+    def _size_by_working_data(self) -> expansion.Sized:
+        """Alternate between sizing the basis, maximising, and Newton steps on the curve."""
+        family, y, extra = self.likelihood, self.y - self.offset, self.extra
+        eta, sigma = family.start(y, extra), 1.0
+        sized = expansion.Sized(expansion.first_sizes(self.prior, self.scales.span), 0.0)
+        working = family.working(y, eta, sigma, extra)
+        for stage in range(4):
+            if stage == 2:
+                sized = expansion.settle(
+                    lambda s, w=working: self._on_features(s, w),
+                    sized.sizes,
+                    self.grid,
+                    SAMPLED_CYCLES,
+                )  # type: ignore[misc]
+            theta = expansion.best_theta(self._on_features(sized.sizes, working))[0]
+            for _ in range(5):
+                fitted = (
+                    self._on_features(sized.sizes, working).curve(theta, Query(self.points)).mean[0]
+                )
+                step = fitted - self.offset - eta
+                eta = eta + (step.clip(-2, 2) if self._counts else step)
+                working = family.working(y, eta, theta["sigma"][0], extra)
+        if (
+            self.family == "binomial"
+            and ((y == 0) | (y == extra)).all()
+            and np.abs(y - extra / (1 + np.exp(-eta))).max() < 1e-2
+        ):
+            raise ValueError(
+                "a polynomial in x separates successes from failures, so the curve is unbounded; "
+                "use prior=priors.Matern(), which has no flat trend"
+            )
+        self._set(working=working)
+        return sized
+
+    def select(self, **choice: Any) -> Any:
+        return expansion.select(self.prior, choice) or super().select(**choice)
+
+    @property
+    def link(self) -> str:
+        return self.likelihood.link
+
+    @property
+    def roughness(self) -> str | None:
+        if self.family != "gaussian":
+            return None
+        if isinstance(self.prior, Mapping):
+            kinds = {name: type(term) for name, term in self.prior.items()}
+            measured = (
+                kinds == {"trend": IntegratedBM, "season": Periodic}
+                and self.prior["trend"].times == 1
+            )
+            return "trend_scale" if measured else None
+        learned = isinstance(self.prior, Adaptive) and not isinstance(self.prior.alpha, float)
+        return "scale" if learned else None
+
+    def for_derivative(self, deriv: int, part: Any) -> "GPRegression":
+        """The adaptive prior's terms that are too rough for the derivative are left out."""
+        terms = expansion.components(self.prior)
+        rough = {
+            name: replace(term, floor=deriv)
+            for name, term in terms.items()
+            if isinstance(term, Adaptive)
+            and term.floor < deriv <= 2
+            and (part is None or dict(part).get(name))
+        }
+        return self.changed(prior=rough.get("") or terms | rough) if rough else self
 
     def query(self, at: Any, deriv: int, part: Any = None) -> Query:
         query = super().query(at, deriv, part)
-        if deriv > self.prior.derivatives:
-            smoother = f"IntegratedBM(times={deriv})" if deriv <= 2 else "SquaredExponential()"
-            raise ValueError(
-                f"paths of {self.prior.title} have no derivative of order {deriv}; use priors.{smoother}"
-            )
+        expansion.check_derivative(self.prior, query)
         return query
 
     def describe(self) -> list[str]:
-        flat = f" + a flat polynomial of degree {self.poly_degree}" * (self.poly_degree >= 0)
-        return [*super().describe(), f"prior: {self.prior.title}{flat}"]
+        lines = super().describe() + expansion.describe(self)
+        if self.family != "gaussian":
+            shape = f", {self.df:g} degrees of freedom" * (self.family == "student_t")
+            lines.append(f"family: {self.family}, {self.likelihood.link} link{shape}")
+        return lines
+
+
+def _spread_out(x: Array, count: int) -> Array:
+    """`count` rows of x, each the farthest from those before it."""
+    if count >= len(x):
+        return np.arange(len(x))
+    picks, gap = [0], np.full(len(x), np.inf)
+    while len(picks) < count:
+        gap = np.minimum(gap, ((x - x[picks[-1]]) ** 2).sum(axis=1))
+        picks.append(int(gap.argmax()))
+    return np.array(picks)

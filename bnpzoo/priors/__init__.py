@@ -4,15 +4,28 @@ For each hyperparameter a number fixes it, None learns it under a default hyperp
 `bnpzoo.hyperpriors` object learns it under that.
 """
 
-from .process import BrownianMotion, IntegratedBM
+from .process import (
+    Adaptive,
+    BrownianMotion,
+    IntegratedBM,
+    Matern,
+    Periodic,
+    SquaredExponential,
+    ThinPlate,
+)
 from .series import Analytic, HeavyTailed, Sieve, Sobolev, SquaredExponentialType
 
 __all__ = [
-    "BrownianMotion",
-    "IntegratedBM",
-    "Sobolev",
+    "Adaptive",
     "Analytic",
+    "BrownianMotion",
     "HeavyTailed",
+    "IntegratedBM",
+    "Matern",
+    "Periodic",
     "Sieve",
+    "Sobolev",
+    "SquaredExponential",
     "SquaredExponentialType",
+    "ThinPlate",
 ]

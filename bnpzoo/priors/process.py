@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from scipy import special
 
-from .._common import Tensor, Theta
-from ..hyperpriors import Hyper, LogNormal, Spec, chosen
-from ..inputs import whole
+from .._common import Array, Tensor, Theta
+from ..hyperpriors import Gamma, Hyper, LogNormal, Spec, chosen
+from ..inputs import one_of, positive, whole
 from .base import Prior
 
 
@@ -24,7 +25,10 @@ class Scales(NamedTuple):
 
 @dataclass(frozen=True)
 class ProcessPrior(Prior):
+    """Methods work in time t = x / span, with NumPy or PyTensor as `xp`."""
+
     stationary: ClassVar[bool] = True
+    stan_kind: ClassVar[int]  # see stan/functions/markov.stan and spectrum.stan
 
     @property
     def poly_degree(self) -> int:
@@ -37,17 +41,40 @@ class ProcessPrior(Prior):
         return np.inf
 
     def hypers(self, data: Scales) -> tuple[Hyper, ...]:
+        """Its shape parameter, if it has one, and then its scale."""
         raise NotImplementedError
+
+    def spectrum(self, xp: Any, omega: Array, span: float, theta: Theta) -> Tensor:
+        """S(omega), such that the covariance is the integral of S cos(omega lag) / (2 pi)."""
+        raise NotImplementedError
+
+    def kernel(self, lag: Array, span: float, deriv: int = 0) -> Array:
+        """The covariance at scale 1, or a derivative of it, where only the scale is unknown.
+
+        For a prior with a flat polynomial it is valid only between contrasts.
+        """
+        raise NotImplementedError
+
+
+def _scale(spec: Spec, data: Scales, power: float, typical: float, sd: float) -> Hyper:
+    """A scale in units of y / x^power, whose hyperprior centres on `typical` times the data's."""
+    default = LogNormal(np.log(typical * data.size / data.span**power), sd)
+    low = 1e-3 * data.noise / math.sqrt(data.count) / data.span**power
+    high = 1e7 * max(data.size, data.noise) / data.spacing**power
+    return Hyper("scale", chosen(spec, default), low, high, amplitude=True)
+
+
+def _length(spec: Spec, data: Scales) -> Hyper:
+    default = LogNormal(np.log(data.span / 4), 1.2)
+    return Hyper("length", chosen(spec, default), data.spacing / 4, 10 * data.span)
 
 
 @dataclass(frozen=True)
 class MarkovPrior(ProcessPrior):
-    """The first of a chain of damped integrators, in time t = x / span:
+    """The first of a chain of damped integrators:
 
     ds_j = (s_(j+1) - rate s_j) dt + sqrt(drive_j) dW_j,    j = 0 .. order - 1.
     """
-
-    stan_kind: ClassVar[int]  # see stan/functions/markov.stan
 
     @property
     def order(self) -> int:
@@ -58,8 +85,13 @@ class MarkovPrior(ProcessPrior):
         return self.order - 1
 
     def dynamics(self, xp: Any, span: float, theta: Theta) -> tuple[list[Tensor], Tensor]:
-        """`drive` and `rate`, computed with NumPy or PyTensor as `xp`."""
+        """`drive` and `rate`. A plain 0.0 stands for none."""
         raise NotImplementedError
+
+    def spectrum(self, xp: Any, omega: Array, span: float, theta: Theta) -> Tensor:
+        drive, rate = self.dynamics(xp, span, theta)
+        terms = enumerate(drive, 1)
+        return sum(q * (rate**2 + omega**2) ** -k for k, q in terms if not isinstance(q, float))
 
 
 @dataclass(frozen=True)
@@ -88,14 +120,16 @@ class IntegratedBM(MarkovPrior):
         return self.times
 
     def hypers(self, data: Scales) -> tuple[Hyper, ...]:
-        k, power = self.times, self.times + 0.5
-        default = LogNormal(np.log(data.size * 10**k / data.span**power) + 0.5, 2 + 0.75 * k)
-        low = 1e-3 * data.noise / math.sqrt(data.count) / data.span**power
-        high = 1e7 * max(data.size, data.noise) / data.spacing**power
-        return (Hyper("scale", chosen(self.scale, default), low, high, amplitude=True),)
+        k = self.times
+        return (_scale(self.scale, data, k + 0.5, 1.5 * 10**k, 2 + 0.75 * k),)
 
     def dynamics(self, xp: Any, span: float, theta: Theta) -> tuple[list[Tensor], Tensor]:
         return [0.0] * self.times + [theta["scale"] ** 2 * span ** (2 * self.times + 1)], 0.0
+
+    def kernel(self, lag: Array, span: float, deriv: int = 0) -> Array:
+        power = 2 * self.times + 1
+        size = (-1) ** self.order * span**power / (2 * math.factorial(power - deriv))
+        return size * np.abs(lag) ** (power - deriv) * np.sign(lag) ** (deriv % 2)
 
 
 @dataclass(frozen=True)
@@ -107,3 +141,164 @@ class BrownianMotion(IntegratedBM):
     @property
     def title(self) -> str:
         return "BrownianMotion"
+
+
+@dataclass(frozen=True)
+class Adaptive(MarkovPrior):
+    """A flat quadratic, plus Brownian motion integrated k = 0, 1 and 2 times, in learned shares.
+
+    Term k has variance rate scale^2 100^(2k) p_k per span of x, where the p_k sum to 1 and are
+    proportional to exp(-2 (k + 1/2 - alpha)^2). So `alpha` acts as the smoothness. Terms with
+    k < `floor` are left out, which gives the paths that many derivatives.
+    """
+
+    alpha: Spec = None
+    scale: Spec = None
+    floor: int = 0
+    stationary = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "floor", whole("floor", self.floor, 0, 2))
+
+    @property
+    def stan_kind(self) -> int:  # type: ignore[override]
+        return 3 + self.floor
+
+    @property
+    def title(self) -> str:
+        return super().title if self.floor else "Adaptive"
+
+    @property
+    def order(self) -> int:
+        return 3
+
+    @property
+    def poly_degree(self) -> int:
+        return 2
+
+    @property
+    def derivatives(self) -> float:
+        return self.floor
+
+    def hypers(self, data: Scales) -> tuple[Hyper, ...]:
+        alpha = (
+            2.5 if self.floor == 2 else chosen(self.alpha, Gamma(4, 2))
+        )  # one term has no shares
+        return Hyper("alpha", alpha, 0.1, 7.0), _scale(self.scale, data, 0, 1, 2)
+
+    def dynamics(self, xp: Any, span: float, theta: Theta) -> tuple[list[Tensor], Tensor]:
+        alpha, kept = xp.minimum(theta["alpha"], 15.0), range(self.floor, 3)
+        odds = [xp.exp(-2 * (k + 0.5 - alpha) ** 2) for k in kept]
+        unit = theta["scale"] ** 2 / sum(odds)
+        return [0.0] * self.floor + [unit * 100.0 ** (2 * k) * p for k, p in zip(kept, odds)], 0.0
+
+
+@dataclass(frozen=True)
+class Matern(MarkovPrior):
+    """The Matern process of smoothness `nu` (1/2, 3/2 or 5/2), with sd `scale`."""
+
+    nu: float = 1.5
+    length: Spec = None
+    scale: Spec = None
+    stan_kind = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "nu", float(one_of("nu", self.nu, (0.5, 1.5, 2.5))))
+
+    @property
+    def order(self) -> int:
+        return round(self.nu + 0.5)
+
+    def hypers(self, data: Scales) -> tuple[Hyper, ...]:
+        return _length(self.length, data), _scale(self.scale, data, 0, 1, 1.5)
+
+    def dynamics(self, xp: Any, span: float, theta: Theta) -> tuple[list[Tensor], Tensor]:
+        p, rate = self.order - 1, math.sqrt(2 * self.nu) * span / theta["length"]
+        return [0.0] * p + [
+            theta["scale"] ** 2 * (2 * rate) ** (2 * p + 1) / math.comb(2 * p, p)
+        ], rate
+
+    def kernel(self, lag: Array, span: float, deriv: int = 0) -> Array:
+        assert isinstance(self.length, float)
+        rate = math.sqrt(2 * self.nu) * span / self.length
+        factor = np.polynomial.Polynomial([1, 1, 1 / 3][: self.order])
+        for _ in range(deriv):
+            factor = rate * (factor.deriv() - factor)
+        return (
+            factor(rate * np.abs(lag)) * np.exp(-rate * np.abs(lag)) * np.sign(lag) ** (deriv % 2)
+        )
+
+
+@dataclass(frozen=True)
+class SquaredExponential(ProcessPrior):
+    """Covariance scale^2 exp(-lag^2 / (2 length^2))."""
+
+    length: Spec = None
+    scale: Spec = None
+    stan_kind = 6
+
+    def hypers(self, data: Scales) -> tuple[Hyper, ...]:
+        return _length(self.length, data), _scale(self.scale, data, 0, 1, 1.5)
+
+    def spectrum(self, xp: Any, omega: Array, span: float, theta: Theta) -> Tensor:
+        length = theta["length"] / span
+        return (
+            theta["scale"] ** 2
+            * math.sqrt(2 * np.pi)
+            * length
+            * xp.exp(-((length * omega) ** 2) / 2)
+        )
+
+
+@dataclass(frozen=True)
+class Periodic(ProcessPrior):
+    """Covariance scale^2 exp(-2 sin(pi lag / period)^2 / length^2). Its `length` has no units."""
+
+    period: float
+    length: Spec = None
+    scale: Spec = None
+    stan_kind = 7
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "period", positive("period", self.period))
+
+    def hypers(self, data: Scales) -> tuple[Hyper, ...]:
+        length = Hyper("length", chosen(self.length, LogNormal(0.0, 0.8)), 0.05, 10.0)
+        return length, _scale(self.scale, data, 0, 1, 2)
+
+    def spectrum(self, xp: Any, omega: Array, span: float, theta: Theta) -> Tensor:
+        """Here `omega` counts harmonics, and the spectrum is discrete."""
+        return theta["scale"] ** 2 * (special if xp is np else xp).ive(omega, theta["length"] ** -2)
+
+
+@dataclass(frozen=True)
+class ThinPlate(ProcessPrior):
+    """For x in the plane: the thin-plate spline that penalises derivatives of `penalty_order`."""
+
+    penalty_order: int = 2
+    scale: Spec = None
+    stationary = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "penalty_order", whole("penalty_order", self.penalty_order, 2, 3))
+
+    @property
+    def poly_degree(self) -> int:
+        return self.penalty_order - 1
+
+    def hypers(self, data: Scales) -> tuple[Hyper, ...]:
+        k = self.penalty_order - 1
+        return (_scale(self.scale, data, k, 3 * 10**k, 2 + 0.75 * k),)
+
+    def kernel(self, lag: Array, span: float, deriv: int = 0) -> Array:
+        m = self.penalty_order
+        size = (
+            (-1) ** m
+            * span ** (2 * m - 2)
+            / (2 ** (2 * m - 1) * np.pi * math.factorial(m - 1) ** 2)
+        )
+        return size * special.xlogy(lag ** (2 * m - 2), lag)

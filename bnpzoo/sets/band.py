@@ -1,16 +1,17 @@
 """Bands about a curve or its derivatives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .. import plots
 from .._common import Array
+from ..families import INVERSE_LINKS
 from ..gaussian.mixture import box_norm
 from ..inputs import one_of, positive
 from .base import SLACK, Set
-from .field import Field, field_of
+from .field import Field, Sample, field_of
 
 MAX_POINTS = 20_000
 
@@ -32,6 +33,16 @@ class Band(Set):
     def holds(self, draws: Array, index: Array | None) -> Array:
         slack = (SLACK - 1) * (self.upper - self.lower) + 2 * np.spacing(np.abs(self.center))
         return ((draws >= self.lower - slack) & (draws <= self.upper + slack)).all(axis=1)
+
+    def excludes(self, value: float = 0.0) -> list[tuple[Any, Any]]:
+        """The ranges of x, as (first, last) points, where the band lies wholly to one side of `value`."""
+        order = np.argsort(self.field.t)  # type: ignore[arg-type]
+        x, side = (
+            self.x[order],
+            (self.lower[order] > value).astype(int) - (self.upper[order] < value),
+        )
+        starts = np.flatnonzero(np.diff(side, prepend=2, append=2))
+        return [(x[a], x[b - 1]) for a, b in zip(starts, starts[1:]) if side[a]]
 
     def to_frame(self) -> Any:
         """A pandas DataFrame with the columns x, mean, lower and upper."""
@@ -88,23 +99,38 @@ def credible_band(
     *,
     var_name: str | None = None,
     x: Any = None,
+    scale: str = "link",
 ) -> Band:
     """A band that holds `level` of the posterior, widened about the mean by `blowup`.
 
     A "simultaneous" band is mean +- q sd, and holds whole curves at the points `at`. A "pointwise"
-    one joins equal-tailed intervals. For draws from another model, `var_name` picks the variable,
+    one joins equal-tailed intervals, and "sqrt_log_n" is Sniekers' band: those intervals blown up
+    by sqrt(log n). For counts, `scale="response"` maps the band through the inverse link. For draws from another model, `var_name` picks the variable,
     and `x` gives its points if its coordinates do not.
     """
-    one_of("kind", kind, ("simultaneous", "pointwise"))
+    one_of("kind", kind, ("simultaneous", "pointwise", "sqrt_log_n"))
+    one_of("scale", scale, ("link", "response"))
     blowup = positive("blowup", blowup)
     field = field_of(post, level, var_name=var_name, x=x, at=at, deriv=deriv)
     if field.t is None:
         raise ValueError('a band is about a curve; use var_name="f"')
     mean, multiplier = field.mean, None
+    if kind == "sqrt_log_n":
+        if field.count < 3:
+            raise ValueError("these draws do not say what n is; pass blowup=sqrt(log n) instead")
+        kind, blowup = "pointwise", blowup * np.sqrt(np.log(field.count))
     if kind == "pointwise":
         below, above = blowup * (field.law.quantile(np.array([1 - level, 1 + level]) / 2) - mean)
     else:
         multiplier = blowup * simultaneous_multiplier(field, level)
         below, above = -multiplier * field.law.sd, multiplier * field.law.sd
     name = f"{kind} credible band" + f", blown up {blowup:.3g} times" * (blowup != 1)
-    return Band(field, level, mean, mean + below, mean + above, name, multiplier)
+    edges = mean, mean + below, mean + above
+    if scale == "link" or field.link == "identity":
+        return Band(field, level, *edges, name, multiplier)
+    if not field.link:
+        raise ValueError("a derivative or a component has no response scale")
+    inverse = INVERSE_LINKS[field.link]
+    field = replace(field, law=Sample(inverse(field.law.draws(4000, np.random.default_rng(0)))))
+    center, lower, upper = map(inverse, edges)
+    return Band(field, level, center, lower, upper, f"{name}, response scale")

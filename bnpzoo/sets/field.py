@@ -100,6 +100,8 @@ class Field:
     axis: Axis = Axis()
     labels: tuple[str, str] = ("x", "f")
     warnings: tuple[str, ...] = ()
+    count: int = 0  # of observations
+    link: str = "identity"  # empty for a derivative or a component, which has no response scale
     expansion: Expansion | None = None
     obs: Array | None = None
     kappa: Array | None = None
@@ -151,9 +153,11 @@ class Field:
         return numbers(name, np.broadcast_to(f(self.axis.decode(t)), len(t)))
 
 
-def describe(axis: Axis, labels: tuple[str, str], expansion: Expansion | None) -> str:
+def describe(
+    axis: Axis, labels: tuple[str, str], expansion: Expansion | None, count: int, link: str
+) -> str:
     """What `from_draws` needs beyond the arrays, as an attribute that survives NetCDF."""
-    return json.dumps(records.encode((axis, labels, expansion), []))
+    return json.dumps(records.encode((axis, labels, expansion, count, link), []))
 
 
 def field_of(
@@ -225,9 +229,11 @@ def from_draws(
         n: _values(v) for n, v in posterior.data_vars.items() if set(v.dims) == {"chain", "draw"}
     }
     divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0
-    saved = json.loads(posterior.attrs.get("bnpzoo", "[null, null, null]"))
-    axis, labels, expansion = records.decode(saved, [], (Axis, Expansion, Orthonormal))
+    saved = json.loads(posterior.attrs.get("bnpzoo", '[null, null, null, 0, "identity"]'))
+    axis, labels, expansion, count, link = records.decode(saved, [], (Axis, Expansion, Orthonormal))
     common = {
+        "count": count,
+        "link": link,
         "warnings": _arviz.mixing([values, *scalars.values()], divergences).complaints()
         if diagnose
         else (),

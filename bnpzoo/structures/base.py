@@ -32,11 +32,28 @@ class Structure:
     flat: int = 0  # coefficients with a flat prior
     normal: bool = True  # whether the lanes of `curve` are Gaussian
     approximation: str = ""  # what `evidence` and `curve` use, if they are not exact
+    lattice_dims: ClassVar[int] = 3  # with more free hyperparameters, importance sampling
+    pymc_mode: ClassVar[str | None] = None  # the PyTensor backend, if not the default
     dims: ClassVar[dict[str, tuple[str, ...]]] = {"f": ("x",)}  # of the samplers' variables
 
     def evidence(self, theta: Theta) -> tuple[Array, Array]:
         """logdet and quad, where the log marginal likelihood is -(logdet + quad) / 2 + const."""
         raise NotImplementedError
+
+    def effective_dof(self, theta: Theta, scales: list[str] | None = None) -> float:
+        """The trace of the hat matrix at one theta: the slope of logdet in the log prior variance."""
+        step, noise = 1e-4, ("sigma", "nugget")
+        moved = {name: np.repeat(value, 2).astype(float) for name, value in theta.items()}
+        for name in scales or [h.name for h in self.hypers if h.amplitude and h.name not in noise]:
+            moved[name] = moved[name] * np.exp([-step, step])
+        low, high = self.evidence(moved)[0].reshape(2, -1)
+        terms = next((h for h in self.hypers if h.choices), None)
+        state = np.abs(terms.states()[0] - theta["terms"]).argmin() if terms else 0
+        return self.flat + float(high[state] - low[state]) / (4 * step)
+
+    def derived(self, theta: Theta) -> Theta:
+        """Functions of the hyperparameters that users would rather see."""
+        return {}
 
     def curve(self, theta: Theta, query: Query) -> Gaussians:
         """The posterior of the curve given the hyperparameters."""
@@ -104,7 +121,7 @@ def monomials(t: Array, powers: Array, deriv: int = 0) -> Array:
     return t[:, None] ** (powers - deriv).clip(0) * np.array(factor, dtype=float)
 
 
-def pymc_spare(sigma: Tensor, squares: float, dof: int) -> None:
+def pymc_spare(sigma: Tensor, squares: Tensor, dof: int) -> None:
     """The likelihood of `dof` values of pure noise with a given sum of squares."""
     import pymc as pm
 

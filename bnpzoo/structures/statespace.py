@@ -4,13 +4,16 @@
     f(t_i)  = offset + state_i[0] + sum_k beta_k t_i^k,     beta flat
     y_i     ~ N(f(t_i), sigma^2 / weight_i)
 
+With AR(1) noise, y_i also gets load_i e(t_i), where e is an Ornstein-Uhlenbeck process with sd sigma
+and correlation exp(-lag / noise_length); the independent noise then has sd `nugget`.
+
 Time t is x rescaled to [0, 1]. Tied x are one knot, with their weighted mean as y; their scatter
 about it is `spare_ss`, on `spare_dof` degrees of freedom. The first state is flat where that
 stands in for the polynomial's lower terms; else it grew from zero over a time `lead`.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -24,6 +27,7 @@ from .base import Query, Structure, Variables, monomials, pymc_spare
 
 FOREVER = 1e30
 MAX_LATENT = 1000
+LEAST_NUGGET = 1e-4  # as a share of sigma, where no x are close enough to learn it from
 
 
 @dataclass(eq=False)
@@ -38,6 +42,7 @@ class StateSpace(Structure):
     poly_degree: int
     hypers: tuple[Hyper, ...]
     grid: Array
+    load: Array = field(default_factory=lambda: np.empty(0))  # empty unless the noise is AR(1)
     dims: ClassVar = {"f": ("x",), "state": ("knot", "order"), "beta": ("power",)}
 
     def __post_init__(self) -> None:
@@ -51,31 +56,49 @@ class StateSpace(Structure):
         self.flat_start = not self.prior.stationary and self.flat >= self.d
         self.pinned = not self.prior.stationary and not self.flat_start
         self.powers = np.arange(self.d if self.flat_start else 0, self.flat)
-        self.knots = self._knots(self.t, self.y, self.weight)
+        self.knots = self._knots(self.t, self.y, self.weight, self.load)
 
     def time(self, x: Array) -> Array:
         return (x - self.x[0]) / self.span
 
-    def _knots(self, t: Array, y: Array, weight: Array) -> kalman.Knots:
+    def _knots(self, t: Array, y: Array, weight: Array, load: Array) -> kalman.Knots:
         lead = t[0] + self.x[0] / self.span if self.pinned else -1.0 if self.flat_start else FOREVER
         return kalman.Knots(
-            t, y, weight, monomials(t, self.powers), max(lead, 0.0) if self.pinned else lead
+            t, y, weight, monomials(t, self.powers), max(lead, 0.0) if self.pinned else lead, load
         )
 
-    def _with(self, t: Array) -> tuple[kalman.Knots, Array]:
+    def _with(self, t: Array, merge: bool = True) -> tuple[kalman.Knots, Array]:
         """The knots with sorted, distinct times t among them, and where those are."""
         slot = np.searchsorted(self.t, t)
-        new = self.t[slot.clip(max=len(self.t) - 1)] != t
-        pairs = (self.t, t[new]), (self.y, 0.0), (self.weight, 0.0)
-        knots = self._knots(*(np.insert(old, slot[new], added) for old, added in pairs))
-        return knots, slot + new.cumsum() - new
+        new = (self.t[slot.clip(max=len(self.t) - 1)] != t) | (not merge)
+        data = (
+            np.insert(old, slot[new], 0.0) if len(old) else old
+            for old in (self.y, self.weight, self.load)
+        )
+        return self._knots(np.insert(self.t, slot[new], t[new]), *data), slot + new.cumsum() - new
+
+    def _white(self, theta: Theta) -> Tensor:
+        """The sd of the independent noise."""
+        return (
+            theta.get("nugget", LEAST_NUGGET * theta["sigma"]) if len(self.load) else theta["sigma"]
+        )
+
+    def derived(self, theta: Theta) -> Theta:
+        if not len(self.load):
+            return {}
+        return {"rho": np.exp(-np.median(np.diff(self.x)) / theta["noise_length"])}
 
     # NumPy
 
     def _dynamics(self, theta: Theta) -> kalman.Dynamics:
         drive, rate = self.prior.dynamics(np, self.span, theta)
-        *drive, rate, noise = np.broadcast_arrays(*drive, rate, theta["sigma"] ** 2)
-        return kalman.Dynamics(np.array(drive), rate, noise)
+        noise = (
+            self._white(theta) ** 2,
+            self.span / theta.get("noise_length", 1.0),
+            theta["sigma"] ** 2,
+        )
+        lanes = np.array(np.broadcast_arrays(*drive, rate, *noise))
+        return kalman.Dynamics(lanes[: self.d], *lanes[self.d :])
 
     def evidence(self, theta: Theta) -> tuple[Array, Array]:
         dynamics = self._dynamics(theta)
@@ -85,7 +108,7 @@ class StateSpace(Structure):
 
     def _reader(self, rate: Array, t: Array, deriv: int) -> tuple[Array, Array]:
         """The weights on the state and on beta that give a derivative in x."""
-        read = np.zeros((len(rate), self.d))
+        read = np.zeros((len(rate), self.d + bool(len(self.load))))
         for j in range(deriv + 1):
             read[:, j] = math.comb(deriv, j) * (-rate) ** (deriv - j)
         return read / self.span**deriv, monomials(t, self.powers, deriv) / self.span**deriv
@@ -132,14 +155,31 @@ class StateSpace(Structure):
         # This filter needs a proper first state. Any will do when beta takes the whole polynomial.
         lead = 1 / len(knots.t) if self.flat_start else knots.lead
         T, Q = self._pymc_system(theta, np.r_[lead, np.diff(knots.t)])
+        if len(self.load):
+            self._pymc_add_memory(theta, knots, T, Q)
         seen = knots.weight > 0
-        variance = theta["sigma"] ** 2 / np.where(seen, knots.weight, 1.0)
-        y, push = knots.y, np.zeros((len(seen), self.d))
+        variance = self._white(theta) ** 2 / np.where(seen, knots.weight, 1.0)
+        y, push = knots.y, np.zeros((len(seen), len(T)))
         if noise is not None:  # smoothing perturbed data and innovations gives a posterior draw
             y = y + pt.sqrt(variance) * noise[:, -1]
             push = (markov.stacked(pt, markov.cholesky(pt, Q)) * noise[:, None, :-1]).sum(axis=-1)
         X = monomials(knots.t, np.arange(self.flat))
         return smooth(markov.stacked(pt, T), markov.stacked(pt, Q), variance, seen, X, y, push)
+
+    def _pymc_add_memory(
+        self, theta: Theta, knots: kalman.Knots, T: markov.Matrix, Q: markov.Matrix
+    ) -> None:
+        """Append e to the state, and add load * e to its first entry, which is the one observed."""
+        import pytensor.tensor as pt
+
+        lag = np.r_[FOREVER, np.diff(knots.t)] * self.span / theta["noise_length"]
+        kept, fresh, load = pt.exp(-lag), -(theta["sigma"] ** 2) * pt.expm1(-2 * lag), knots.load
+        for M, corner in (T, kept), (Q, fresh):
+            M[:] = [[*row, np.zeros(len(load))] for row in M] + [
+                [np.zeros(len(load))] * self.d + [corner]
+            ]
+        T[0][-1] = load * kept - T[0][0] * np.r_[0, load[:-1]]
+        Q[0][0], Q[0][-1], Q[-1][0] = Q[0][0] + load**2 * fresh, load * fresh, load * fresh
 
     def pymc(self, theta: Theta, form: str) -> None:
         import pymc as pm
@@ -152,7 +192,7 @@ class StateSpace(Structure):
                 beta = self._unit * pm.Flat("beta_std", shape=len(self.powers))
                 mean = mean + self.knots.X @ pm.Deterministic("beta", beta)
             pm.Normal("y", mean, theta["sigma"] / np.sqrt(self.weight), observed=self.y)
-        pymc_spare(theta["sigma"], self.spare_ss, self.spare_dof)
+        pymc_spare(self._white(theta), self.spare_ss, self.spare_dof)
 
     def _pymc_states(self, theta: Theta, form: str) -> Tensor:
         import pymc as pm
@@ -185,8 +225,8 @@ class StateSpace(Structure):
     def pymc_conditional(self, theta: Theta) -> None:
         import pymc as pm
 
-        knots, asked = self._with(self.time(self.grid))
-        noise = pm.Normal("z", shape=(len(knots.t), self.d + 1))
+        knots, asked = self._with(self.time(self.grid), merge=False)
+        noise = pm.Normal("z", shape=(len(knots.t), self.d + bool(len(self.load)) + 1))
         pm.Deterministic("f", self.offset + self._pymc_smooth(theta, knots, noise).fitted[asked])
 
     # Stan
@@ -197,6 +237,7 @@ class StateSpace(Structure):
             "d": self.d,
             "kind": self.prior.stan_kind,
             "span": self.span,
+            "H_prior": [h.name for h in self.hypers].index("scale") + 1,
             "P": len(self.powers),
             "spare_ss": self.spare_ss,
             "spare_dof": self.spare_dof,
@@ -207,6 +248,7 @@ class StateSpace(Structure):
                 "M": len(asked),
                 "asked": asked + 1,
                 "y_offset": self.offset,
+                "L": len(knots.load),
             }
             return "statespace_marginal", data | knots._asdict() | extra
         self._latent_skip()

@@ -1,7 +1,7 @@
 /**
  * Sweep backwards through a state-space model with flat regression coefficients beta.
  *
- * What later data say about u = (state, beta) is held as independent pseudo-observations
+ * What later data say about u = (state, e, beta) is held as independent pseudo-observations
  * U[j, :size] * u = U[j, size + 1] of precision D[j], with U unit upper triangular. Each innovation
  * is a sum of scalar shocks w g, and each shock is integrated out by a rank-one update.
  *
@@ -9,24 +9,32 @@
  * each shock, where w given the state before it and the data is N(-gain * (u, -1), variance).
  */
 tuple(real, array[,] real, array[] real, array[,] row_vector) sweep(
-    data vector dt, data vector y, data vector weight, data matrix X, data int flat_start,
-    vector dynamics, real sigma, data int keep) {
+    data vector dt, data vector y, data vector weight, data matrix X, data vector load,
+    data int flat_start, vector dynamics, vector noise, data int keep) {
   int N = size(y);
   int d = size(dynamics) - 1;
-  int n = d + cols(X);
+  int m = d + (size(load) > 0);
+  int n = m + cols(X);
   real rate = dynamics[d + 1];
   real tiny = 1e-140;  // the precision of knowing nothing
-  array[d, d] vector[N] G = innovations(dt, dynamics);
-  vector[N] precision = weight / square(sigma);
-  vector[rate > 0 ? N : 0] decay;
+  array[m, m] vector[N] G = rep_array(zeros_vector(N), m, m);
+  vector[N] precision = weight / square(noise[1]);
+  int damped = rate > 0 || m > d;
+  array[m] vector[damped ? N : 0] decay;
   array[n, n + 1] real U = rep_array(0.0, n, n + 1);
   array[n] real D = rep_array(tiny, n);
-  array[keep ? N : 0, d] row_vector[n + 2 + d] shocks;
+  array[keep ? N : 0, m] row_vector[n + 2 + m] shocks;
   array[n + 1] real row;
   array[n + 1] real gain;
   real minus_2lp = 0;
 
-  if (rate > 0) decay = exp(-rate * dt);
+  G[:d, :d] = innovations(dt, dynamics);
+  if (damped) decay = rep_array(exp(-rate * dt), m);
+  if (m > d) {
+    decay[m] = exp(-noise[2] * dt);
+    G[m, m] = -square(noise[3]) * expm1(-2 * noise[2] * dt);
+    minus_2lp = 2 * log(noise[3]);
+  }
   // Factor Q = sum_c G[c, c] g_c g_c', where g_c = (G[1, c], ..., G[c - 1, c], 1, 0, ...).
   for (back in 1:(d - 1)) {
     int c = d + 1 - back;
@@ -37,16 +45,19 @@ tuple(real, array[,] real, array[] real, array[,] row_vector) sweep(
     }
   }
 
-  // Steps below 1 feed the state's rows back in as news about beta, once the state is known to be 0.
-  for (step in 1:(N + (flat_start ? 0 : d))) {
+  // Step 0 brings in e's stationary law. Steps below it feed the state's rows back in as news about
+  // the rest, once the state is known to be 0.
+  for (step in 1:(N + 1 + (flat_start ? 0 : d))) {
     int i = N + 1 - step;
-    if (i < 1 || weight[i] > 0) {
-      real w = i < 1 ? D[1 - i] : precision[i];
-      if (i < 1) {
-        row = U[1 - i];
+    if (i < 0 || (i == 0 ? m > d : weight[i] > 0)) {
+      real w = i < 0 ? D[-i] : i == 0 ? noise[3] ^ -2 : precision[i];
+      if (i < 0) {
+        row = U[-i];
+      } else if (i == 0) {
+        row = one_hot_array(n + 1, m);
       } else {
-        for (k in 1:d) row[k] = k == 1;
-        for (k in (d + 1):n) row[k] = X[i, k - d];
+        for (k in 1:m) row[k] = k > d ? load[i] : k == 1;
+        for (k in (m + 1):n) row[k] = X[i, k - m];
         row[n + 1] = y[i];
       }
       for (j in (i < 1 ? d + 1 : 1):n) {  // a Givens rotation without square roots
@@ -66,7 +77,7 @@ tuple(real, array[,] real, array[] real, array[,] row_vector) sweep(
     }
     if (i < 1 || dt[i] == 0) continue;
 
-    for (c in 1:d) {
+    for (c in 1:(i > 1 ? m : d)) {
       real q = G[c, c, i];
       real before = q;
       for (back in 1:c) {
@@ -86,14 +97,14 @@ tuple(real, array[,] real, array[] real, array[,] row_vector) sweep(
       }
       minus_2lp += log(before / q);
       if (keep) {
-        shocks[i, c] = zeros_row_vector(n + 2 + d);
+        shocks[i, c] = zeros_row_vector(n + 2 + m);
         shocks[i, c, :(n + 2)] = append_col(to_row_vector(gain), q);
         for (k in 1:c) shocks[i, c, n + 2 + k] = k == c ? 1 : G[k, c, i];
       }
     }
     if (i == 1) continue;
 
-    for (j in 1:d) {  // U times the transition, brought back to a unit diagonal
+    for (j in 1:m) {  // U times the transition, brought back to a unit diagonal
       for (back in 1:(d - j)) {
         int b = d + 1 - back;
         real term = 1;
@@ -102,10 +113,11 @@ tuple(real, array[,] real, array[] real, array[,] row_vector) sweep(
           U[j, b] += lag < b - j ? term * U[j, b - lag] : term;
         }
       }
-      if (rate > 0) {
-        D[j] *= square(decay[i]);
-        for (k in (d + 1):(n + 1)) U[j, k] = D[j] > tiny ? U[j, k] / decay[i] : 0;
-        if (D[j] <= tiny) D[j] = tiny;
+      if (damped) {
+        // A row that has all but forgotten the state still holds its share of the residual.
+        real kept = D[j] * square(decay[j, i]) > tiny ? decay[j, i] : sqrt(tiny / D[j]);
+        D[j] *= square(kept);
+        for (k in (max(j, d) + 1):(n + 1)) U[j, k] *= (k > m ? 1 : decay[k, i]) / kept;
       }
     }
   }
@@ -115,18 +127,19 @@ tuple(real, array[,] real, array[] real, array[,] row_vector) sweep(
 }
 
 /** A posterior draw of state[1] + X beta at every time: `sweep` backwards, then sample forwards. */
-vector smooth_rng(data vector dt, data vector y, data vector weight, data matrix X,
-                  data int flat_start, data vector dynamics, data real sigma) {
+vector smooth_rng(data vector dt, data vector y, data vector weight, data matrix X, data vector load,
+                  data int flat_start, data vector dynamics, data vector noise) {
   int N = size(y);
   int d = size(dynamics) - 1;
-  int n = d + cols(X);
+  int m = d + (size(load) > 0);
+  int n = m + cols(X);
   real lp;
   array[n, n + 1] real U;
   array[n] real D;
-  array[N, d] row_vector[n + 2 + d] shocks;
+  array[N, m] row_vector[n + 2 + m] shocks;
   vector[n + 1] u = append_row(zeros_vector(n), -1);
   vector[N] f;
-  (lp, U, D, shocks) = sweep(dt, y, weight, X, flat_start, dynamics, sigma, 1);
+  (lp, U, D, shocks) = sweep(dt, y, weight, X, load, flat_start, dynamics, noise, 1);
   for (back in 1:(flat_start ? n : n - d)) {
     int j = n + 1 - back;
     u[j] = std_normal_rng() / sqrt(D[j]) - to_row_vector(U[j]) * u;
@@ -134,13 +147,14 @@ vector smooth_rng(data vector dt, data vector y, data vector weight, data matrix
   for (i in 1:N) {
     if (dt[i] > 0) {
       if (i > 1) u[:d] = transition(dt[i], dynamics[d + 1], d) * u[:d];
-      for (back in 1:d) {
-        row_vector[n + 2 + d] shock = shocks[i, d + 1 - back];
+      if (i > 1 && m > d) u[m] *= exp(-noise[2] * dt[i]);
+      for (back in (i > 1 ? 1 : 1 + m - d):m) {
+        row_vector[n + 2 + m] shock = shocks[i, m + 1 - back];
         real w = sqrt(shock[n + 2]) * std_normal_rng() - shock[:(n + 1)] * u;
-        u[:d] += w * shock[(n + 3):]';
+        u[:m] += w * shock[(n + 3):]';
       }
     }
-    f[i] = u[1] + X[i] * segment(u, d + 1, n - d);
+    f[i] = u[1] + X[i] * segment(u, m + 1, n - m);
   }
   return f;
 }

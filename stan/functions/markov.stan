@@ -1,15 +1,18 @@
 // A Markov prior is the first of a chain of d damped integrators, in time t = x / span:
 //   ds_j = (s_(j+1) - rate s_j) dt + sqrt(drive_j) dW_j.
 
-/** (drive_1, ..., drive_d, rate). theta is (scale, sigma), or has the shape parameter first. */
+/** (drive_1, ..., drive_d, rate). theta is the prior's own: (scale), or (shape, scale). */
 vector markov_dynamics(data int kind, data int d, vector theta, data real span) {
-  real scale2 = square(theta[size(theta) - 1]);
+  real scale2 = square(theta[size(theta)]);
   vector[d + 1] out = rep_vector(0, d + 1);
   if (kind == 1) {  // integrated Brownian motion
     out[d] = scale2 * span ^ (2 * d - 1);
   } else if (kind == 2) {  // Matern, nu = d - 1/2
     out[d + 1] = sqrt(2 * d - 1) * span / theta[1];
     out[d] = scale2 * (2 * out[d + 1]) ^ (2 * d - 1) / choose(2 * d - 2, d - 1);
+  } else {  // adaptive, from kind - 3 integrations upwards
+    vector[6 - kind] k = linspaced_vector(6 - kind, kind - 3, 2);
+    out[(kind - 2):3] = scale2 * 100 .^ (2 * k) .* softmax(-2 * square(k + 0.5 - fmin(theta[1], 15)));
   }
   return out;
 }

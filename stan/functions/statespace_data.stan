@@ -5,7 +5,8 @@ vector<lower=0>[N] weight;
 int<lower=0> P;
 matrix[N, P] X;
 real lead;                               // the state was 0 this long before t[1]; < 0 if it is flat
-int<lower=1, upper=3> kind;              // of prior: see markov_dynamics
+int<lower=1, upper=5> kind;              // of prior: see markov_dynamics
+int<lower=1, upper=H> H_prior;           // the prior's own hyperparameters come first
 int<lower=1> d;
 real<lower=0> span;
 real<lower=0> spare_ss;

@@ -1,0 +1,83 @@
+"""Ways to choose hyperparameters other than by the likelihood."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._common import Array, Theta
+from ..gaussian.surface import Surface
+from ..hyperpriors import Hyper
+from ..structures.base import Query, Structure
+
+LEPSKI = 0.5  # calibrated by benchmarks/lepski.py
+_STEP = 5e-3
+
+
+def _fix(hypers: tuple[Hyper, ...], **values: float) -> tuple[Hyper, ...]:
+    return tuple(replace(h, value=float(values[h.name])) if h.name in values else h for h in hypers)
+
+
+def residual_terms(structure: Structure, theta: Theta) -> tuple[Array, Array]:
+    """RSS and trace(I - A), for hat matrix A. They are the slopes of the evidence in sigma."""
+    shifts = _STEP * np.array([-2, -1, 1, 2])
+    moved = {name: np.repeat(values, 4) for name, values in theta.items()}
+    moved["sigma"] = np.outer(theta["sigma"], np.exp(shifts)).ravel()
+    logdet, quad = np.reshape(structure.evidence(moved), (2, -1, 4)) @ [1, -8, 8, -1] / (12 * _STEP)
+    return -quad * theta["sigma"] ** 2 / 2, logdet / 2
+
+
+def _penalty(structure: Structure, hypers: tuple[Hyper, ...], method: str) -> Theta:
+    """Minimise generalised cross-validation, or the unbiased estimate of prediction risk."""
+    noise = hypers[-1]
+    if noise.free and method == "gcv":
+        if not all(h.free for h in hypers if h.amplitude):
+            raise ValueError('method="gcv" chooses scale / sigma, so leave scale free')
+        hypers = _fix(hypers, sigma=noise.typical)
+    elif noise.free:  # the risk needs a noise level to start from
+        hypers = _fix(
+            hypers, sigma=Surface(structure.evidence, hypers, structure.dof).best()[0]["sigma"][0]
+        )
+
+    def loss(theta: Theta) -> tuple[Array, Array]:
+        rss, trace = residual_terms(structure, theta)
+        value = rss / theta["sigma"] ** 2 - 2 * trace
+        if method == "gcv":
+            value = (structure.dof or 1) * np.log(rss / trace**2)
+        return np.where(trace > 0.01, value, np.inf), 0 * rss  # below that, rounding decides
+
+    theta = Surface(loss, hypers, None).best()[0]
+    if noise.free:  # Wahba's estimate
+        rss, trace = residual_terms(structure, theta)
+        stretch = np.sqrt(rss / trace) / theta["sigma"]
+        theta |= {
+            h.name: theta[h.name] * stretch for h in structure.hypers if h.amplitude and h.free
+        }
+    return theta
+
+
+def _lepski(structure: Structure, hypers: tuple[Hyper, ...], grid: Array) -> Theta:
+    """The fewest terms whose fit stays within LEPSKI sqrt(log J) sds of the fit with any more, J."""
+    terms, scale, _ = hypers
+    if scale.free:  # vague, so that the number of terms does all the smoothing
+        hypers = _fix(hypers, scale=10 * scale.typical)
+    surface, choices = Surface(structure.evidence, hypers, None), np.array(terms.choices)
+
+    def at(state: int) -> Theta:
+        point = surface.maximise(lambda u: surface.evaluate(u)[0][:, state]).point[:1]
+        return surface.theta(point) | {"terms": choices[[state]]}
+
+    lanes = {name: np.repeat(value, len(choices)) for name, value in at(-1).items()}
+    laws = structure.curve(lanes | {"terms": choices}, Query(grid))
+    limits = LEPSKI * np.sqrt(np.log(choices.clip(2))[:, None] * laws.var)
+    agrees = [
+        (np.abs(laws.mean[k:] - mean) <= limits[k:]).all() for k, mean in enumerate(laws.mean)
+    ]
+    return at(agrees.index(True))
+
+
+def choose(structure: Structure, hypers: tuple[Hyper, ...], method: str) -> Theta:
+    """Every hyperparameter's value under "gcv", "risk" or "lepski", as one lane."""
+    if method == "lepski":
+        x = structure.x  # type: ignore[attr-defined]
+        return _lepski(structure, hypers, np.linspace(x[0], x[-1], 1000))
+    return _penalty(structure, hypers, method)

@@ -1,0 +1,70 @@
+// Regression on features, the coefficients sampled, with any of four likelihoods.
+//
+//   coef_j ~ N(0, l_j),   beta flat
+//   y      ~ likelihood(X beta + Phi coef)
+//
+// The Gaussian summary (gram, cross, beta0, ...) only shapes the sampler's coordinates.
+functions {
+  #include functions/hyperprior.stan
+  #include functions/markov.stan
+  #include functions/spectrum.stan
+}
+data {
+  #include functions/hyperprior_data.stan
+  #include functions/spectrum_data.stan
+  #include functions/basis_data.stan
+  int<lower=1, upper=3> form;        // centred, non-centred, preconditioned
+  real<lower=0> unit;                // the size of y
+  int<lower=1> N;
+  matrix[N, P] X;
+  matrix[N, K] Phi_;
+  int<lower=1, upper=4> likelihood;  // normal, Poisson, binomial, Student t
+  vector[N] y;
+  vector<lower=0>[N] extra;          // weights, exposures or trials
+  real<lower=0> df;
+  real<lower=0> spare_ss;
+  int<lower=0> spare_dof;
+}
+transformed data {
+  int counted = likelihood == 2 || likelihood == 3;
+  array[N] int count = to_int(to_array_1d(counted * y));
+  array[N] int trials = to_int(to_array_1d((likelihood == 3) * extra));
+}
+parameters {
+  vector<offset=log_center>[F] log_free;
+  vector[K] z;
+  vector[P] beta_std;
+}
+transformed parameters {
+  vector[H] theta = hyperparameters(log_free, family, args);
+  vector[K] coef;
+  vector[P] beta;
+  real log_prior;
+  {
+    vector[K] prior_sd = sqrt(basis_variance(theta, layout, omega, cell, span));
+    vector[K] standard = z;
+    log_prior = 0;  // first the Jacobian of z -> standard
+    if (form == 1) {
+      standard = unit * z ./ prior_sd;
+      log_prior = -sum(log(prior_sd));
+    } else if (form == 3) {
+      tuple(matrix[K, K], vector[K]) w = whitening(prior_sd, theta[H], gram, cross);
+      standard = mdivide_right_tri_low((w.2 + z)', w.1)';
+      log_prior = -sum(log(diagonal(w.1)));
+    }
+    log_prior += std_normal_lpdf(standard);
+    coef = prior_sd .* standard;
+    if (P > 0) beta = beta0 - shear * coef + unit * root * beta_std;
+  }
+}
+model {
+  vector[N] eta = Phi_ * coef + X * beta;
+  theta ~ hyperprior(family, args);
+  target += sum(log_free);  // Jacobian
+  target += log_prior;
+  spare_ss ~ spare(spare_dof, theta[H]);
+  if (likelihood == 1) y ~ normal(eta, theta[H] / sqrt(extra));
+  if (likelihood == 2) count ~ poisson_log(eta + log(extra));
+  if (likelihood == 3) count ~ binomial_logit(trials, eta);
+  if (likelihood == 4) y ~ student_t(df, eta, theta[H] / sqrt(extra));
+}

@@ -1,0 +1,86 @@
+// Partially pooled curves, all integrated out; the populations are then drawn given theta.
+//
+//   coef_a: flat on X, N(0, l_j) on Phi, for each arm a
+//   d_gk ~ N(0, m_k) for each group g
+//   y    ~ N([X, Phi] coef_a + Psi d_g, sigma^2 / weight)
+//
+// Each group's weighted rows are rotated so that Psi becomes R[g], and [X, Phi, y] becomes Z[g]
+// plus rows free of d_g, whose Gram matrices add up to `rest`.
+functions {
+  #include functions/hyperprior.stan
+  #include functions/markov.stan
+  #include functions/spectrum.stan
+
+  /** The groups' log determinant over 2, and the Cholesky factor of each arm's ridge problem. */
+  tuple(real, array[] matrix) arms(vector theta, vector s, data int P, data vector omega,
+                                   data array[] int arm, data array[] matrix R,
+                                   data array[] matrix Z, data array[] matrix rest) {
+    int C = size(s);
+    int M = rows(R[1]);
+    vector[size(omega)] shape = (3 + square(omega * theta[1])) .^ -2;
+    vector[size(omega)] ratio;
+    matrix[size(R) * M, C] W;
+    array[size(rest)] matrix[C, C] L;
+    real half_logdet = 0;
+    int first = 1;
+    shape[1] /= 2;
+    ratio = theta[2] / theta[size(theta)] * sqrt(shape / sum(shape));
+    for (g in 1:size(R)) {
+      matrix[M, M] V = cholesky_decompose(add_diag(tcrossprod(diag_post_multiply(R[g], ratio)), 1));
+      half_logdet += sum(log(diagonal(V)));
+      W[((g - 1) * M + 1):(g * M)] = mdivide_left_tri_low(V, Z[g]);
+      if (g == size(R) || arm[g + 1] != arm[g]) {
+        vector[C] prior = append_row(append_row(zeros_vector(P), ones_vector(C - P - 1)), 0);
+        L[arm[g]] = cholesky_decompose(add_diag(s * s' .* (rest[arm[g]] + crossprod(W[first:(g * M)])), prior));
+        first = g * M + 1;
+      }
+    }
+    return (half_logdet, L);
+  }
+}
+data {
+  #include functions/hyperprior_data.stan
+  #include functions/spectrum_data.stan
+  int<lower=0> P;  // flat coefficients in each arm
+  int<lower=1> A;
+  int<lower=1> G;
+  int<lower=1> M;
+  int<lower=1> J;
+  int<lower=0> dof;
+  array[G] int<lower=1, upper=A> arm;  // sorted
+  array[G] matrix[M, J] R;
+  array[G] matrix[M, P + K + 1] Z;
+  array[A] matrix[P + K + 1, P + K + 1] rest;
+  vector[J] group_omega;
+}
+parameters {
+  vector<offset=log_center>[F] log_free;
+}
+transformed parameters {
+  vector[H] theta = hyperparameters(log_free, family, args);  // group_length, group_scale, ...
+  vector[P + K + 1] s = ones_vector(P + K + 1);               // prior sds over sigma
+  s[(P + 1):(P + K)] = sqrt(basis_variance(theta, layout, omega, cell, span)) / theta[H];
+}
+model {
+  real half_logdet;
+  array[A] matrix[P + K + 1, P + K + 1] L;
+  (half_logdet, L) = arms(theta, s, P, group_omega / span, arm, R, Z, rest);
+  theta ~ hyperprior(family, args);
+  target += sum(log_free);  // Jacobian
+  target += -half_logdet - dof * log(theta[H]);
+  for (a in 1:A) {
+    vector[P + K + 1] pivot = diagonal(L[a]);
+    target += -sum(log(pivot[:(P + K)])) - square(pivot[P + K + 1] / theta[H]) / 2;
+  }
+}
+generated quantities {
+  array[A] vector[P + K] coef;
+  {
+    int C = P + K;
+    array[A] matrix[C + 1, C + 1] L = arms(theta, s, P, group_omega / span, arm, R, Z, rest).2;
+    for (a in 1:A) {
+      row_vector[C] v = to_row_vector(normal_rng(L[a, C + 1, :C], theta[H]));
+      coef[a] = s[:C] .* mdivide_right_tri_low(v, L[a, :C, :C])';
+    }
+  }
+}
