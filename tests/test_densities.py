@@ -3,7 +3,7 @@
 import numpy as np
 import pytensor
 import pytest
-from scipy import optimize, special
+from scipy import optimize, special, stats
 from zoo import ZOO
 
 import bnpzoo as bz
@@ -11,7 +11,16 @@ from bnpzoo import support
 from bnpzoo.engines import stan
 
 pytestmark = pytest.mark.ecosystem
-CASES = [(name, form) for name, make in ZOO.items() for form in support.TABLE[make().entry].forms]
+# The latent forms share one program for each structure, so these entries add nothing to them.
+MARGINAL_ONLY = {
+    "adaptive, floored", "deblurring, Matern", "squared exponential", "trend and season", "periodic",
+    "heat, exponential", "Volterra, analytic", "Matern 5/2", "quintic", "white noise, own hyperpriors",
+}
+CASES = [
+    (name, form)
+    for name, make in ZOO.items()
+    for form in support.TABLE[make().entry].forms[: 1 if name in MARGINAL_ONLY else None]
+]
 
 
 def continuous(model):
@@ -56,8 +65,32 @@ class PyMC:
         return self(np.r_[logs, np.linalg.solve(bend, slope)])[0] - np.linalg.slogdet(bend)[1] / 2
 
 
+def numpy_joint(model, form, logs, named):
+    """Where the curve cannot be integrated out: the joint density, from SciPy's distributions."""
+    structure, coef = model.structure, named["coef"]
+    theta = {h.name: h.value for h in model.hypers()}
+    theta |= {h.name: np.exp(value) for h, value in zip(continuous(model), logs)}
+    if structure.approximation:
+        sd = np.sqrt(structure.design.variance(np, theta))
+        X, Phi = structure.design.rows(model.row_query)
+        eta = model.offset + X @ named["beta"] + Phi @ coef
+        logp = stats.norm.logpdf(coef, 0, sd).sum()
+        logp += model.likelihood.logpdf(model.y, eta, theta["sigma"], model.extra).sum()
+        precision = np.diag(sd**-2) + structure.data.R.T @ structure.data.R / theta["sigma"] ** 2
+    else:
+        sd = np.sqrt(structure.variance(np, theta, structure.index))
+        logp = stats.t.logpdf(coef, model.prior.df, 0, sd).sum()
+        logp += stats.norm.logpdf(model.obs, coef, theta["sigma"]).sum()
+    jacobian = np.log(sd).sum() * (form == "noncentered")
+    if form == "preconditioned":
+        jacobian = -np.linalg.slogdet(precision)[1] / 2
+    return logp + jacobian + log_prior(model, logs)
+
+
 def stan_density(compiled, program, logs, named):
     latent = {"z": named.get("later_std"), "beta": [], "first": []} | named
+    if "form" in program.data:  # the basis program takes the sampler's own coordinates
+        latent = {"z": named["z"], "beta_std": named.get("beta_std", [])}
     if "first_std" in named:
         latent["first"] = named["first_std"] * program.data["unit"]
     point = {"log_free": logs} | {
@@ -83,15 +116,17 @@ def test_log_densities_differ_by_a_constant(name, form):
     with stan.compiled(program) as compiled:
         for _ in range(3):
             logs = random_logs(model, rng)
-            z = np.r_[logs, 0.02 * rng.standard_normal(pymc.size - len(logs))]
+            z = np.r_[logs, (1e-4 if form == "centered" else 0.02) * rng.standard_normal(pymc.size - len(logs))]
             logp, gradient, named = pymc(z)
             stan_logp, stan_gradient = stan_density(compiled, program, logs, named)
             against_stan.append((logp, stan_logp))
             np.testing.assert_allclose(gradient, stan_gradient, 1e-7, 1e-8)
-            if model.structure.normal:
+            if not model.structure.normal or model.structure.approximation:
+                against_numpy.append((logp, numpy_joint(model, form, logs, named)))
+            else:
                 exact = numpy_likelihood(model, logs) + log_prior(model, logs)
                 against_numpy.append((pymc.marginal(logs), exact))
-    for pairs in filter(None, (against_stan, against_numpy)):
+    for pairs in against_stan, against_numpy:
         one, other = np.transpose(pairs)
         assert np.ptp(one) > 1e-3
         # A centred density can be so large that its own rounding exceeds 1e-8.

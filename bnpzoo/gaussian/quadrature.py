@@ -19,7 +19,6 @@ from .search import Objective, Peaks
 DROP = 14.0  # the lattice ends where the log density has fallen this far
 TOLERANCE = 0.01  # for half-rules; the whole rule's error is about the square of theirs
 MAX_NODES = 1_000_000
-_BITS = 20
 
 
 @cache
@@ -29,13 +28,14 @@ def _box(low: int, high: int, dims: int) -> Array:
 
 def _pack(cells: Array) -> Array:
     """One integer for each row. The map is linear, so offsets add."""
-    return cells @ (1 << (_BITS * np.arange(cells.shape[-1])[::-1]))
+    dims = cells.shape[-1]
+    return cells @ (1 << (60 // dims * np.arange(dims)[::-1]))
 
 
 def _unpack(keys: Array, dims: int) -> Array:
-    half = 1 << (_BITS - 1)
+    half = 1 << (60 // dims - 1)
     shifted = keys + _pack(np.full(dims, half))
-    return ((shifted[:, None] >> (_BITS * np.arange(dims)[::-1])) & (2 * half - 1)) - half
+    return ((shifted[:, None] >> (60 // dims * np.arange(dims)[::-1])) & (2 * half - 1)) - half
 
 
 def _distinct(keys: Array) -> Array:
