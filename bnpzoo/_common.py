@@ -37,3 +37,8 @@ class Text(str):
 
     def __repr__(self) -> str:
         return str(self)
+
+
+def absent(term: Tensor) -> bool:
+    """A plain 0.0 marks a term that a model lacks, so that no work is spent on it."""
+    return isinstance(term, float) and term == 0

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._common import Array, Tensor
+from .._common import Array, Tensor, absent
 from .chain import Chain, chain
 from .kalman import Dynamics
 
@@ -38,7 +38,7 @@ def innovation(xp: Any, dt: Array, rate: Tensor, drive: list[Tensor]) -> Matrix:
     """Q, the covariance of that innovation."""
     d, top = len(drive), 2 * len(drive) - 2
     unit = [1 / (k + 1) for k in range(top + 1)]
-    if not isinstance(rate, float):  # a plain 0.0 means no damping
+    if not absent(rate):
         x = 2 * rate * dt
         unit[top] = _top_moment(xp, x, top)
         for k in range(top, 0, -1):
@@ -48,7 +48,7 @@ def innovation(xp: Any, dt: Array, rate: Tensor, drive: list[Tensor]) -> Matrix:
         return sum(
             drive[k] * unit[2 * k - a - b] * dt ** (2 * k - a - b + 1)
             / (math.factorial(k - a) * math.factorial(k - b))
-            for k in range(max(a, b), d) if not isinstance(drive[k], float)
+            for k in range(max(a, b), d) if not absent(drive[k])
         )  # fmt: skip
 
     return [[entry(a, b) for b in range(d)] for a in range(d)]

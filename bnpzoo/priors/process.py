@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from scipy import special
 
-from .._common import Array, Tensor, Theta
+from .._common import Array, Tensor, Theta, absent
 from ..hyperpriors import Gamma, Hyper, LogNormal, Spec, chosen
 from ..inputs import one_of, positive, whole
 from .base import Prior
@@ -91,7 +91,7 @@ class MarkovPrior(ProcessPrior):
     def spectrum(self, xp: Any, omega: Array, span: float, theta: Theta) -> Tensor:
         drive, rate = self.dynamics(xp, span, theta)
         terms = enumerate(drive, 1)
-        return sum(q * (rate**2 + omega**2) ** -k for k, q in terms if not isinstance(q, float))
+        return sum(q * (rate**2 + omega**2) ** -k for k, q in terms if not absent(q))
 
 
 @dataclass(frozen=True)
