@@ -2,6 +2,7 @@
 
 from . import bases, hyperpriors, operators, priors, problems, theory
 from .confidence import confidence_band
+from .engines.toolchain import build as build_stan
 from .fits import Fit
 from .fitting import fit
 from .models.gp_regression import GPRegression
@@ -34,6 +35,7 @@ __all__ = [
     "load",
     "priors",
     "smooth",
+    "build_stan",
     "confidence_band",
     "GroupedRegression",
     "LinearInverse",

@@ -21,7 +21,9 @@ def batches(total: int, size: float, task: str = "") -> Iterator[slice]:
     if task and total > step:
         from tqdm import tqdm
 
-        starts = tqdm(starts, desc=task, delay=PATIENCE, leave=False, mininterval=0.5, file=sys.stderr)
+        starts = tqdm(
+            starts, desc=task, delay=PATIENCE, leave=False, mininterval=0.5, file=sys.stderr
+        )
     for start in starts:
         yield slice(start, min(start + step, total))
 

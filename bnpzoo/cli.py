@@ -11,8 +11,13 @@ from typing import Any, NoReturn
 import bnpzoo as bz
 
 from ._common import resource
+from .families import FAMILIES
 from .files import atomic
 from .inputs import TIME_UNITS, check_level
+
+_NUMBERS = ("weights", "exposure", "trials")
+_LABELS = ("group", "by")
+_OPTIONS = ("sigma", "period", "noise_model", "family", "time_unit", "method", "engine", "seed")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,34 +42,64 @@ def _outputs(stack: ExitStack, source: Path | None, **paths: Path | None) -> dic
     return {name: stack.enter_context(atomic(path)) for name, path in named.items()}
 
 
+def _views(fit: bz.Fit, args: argparse.Namespace) -> dict[str, Any]:
+    """The curves to report, by name."""
+    if args.difference:
+        first, second = (fit.curve(by=name) for name in args.difference)
+        return {"": first - second}
+    model: Any = fit.model
+    views = {str(name): fit.curve(by=name) for name in model.arm_names} if args.by else {}
+    views = views or {"population" * args.each_group: fit.curve(component=args.component)}
+    for arm, group in model.units[0] if args.each_group else ():
+        by = model.arm_names[arm] if args.by else None
+        view = fit.curve(group=model.group_names[group], by=by)
+        views[view.name + " " * (view.name in views)] = view
+    return views
+
+
 def _smooth(args: argparse.Namespace) -> int:
+    import pandas as pd
+
     from . import tables
 
     check_level(args.level)
+    for option, needs in ("difference", "by"), ("each_group", "group"), ("component", "period"):
+        if getattr(args, option) and not getattr(args, needs):
+            raise ValueError(f"--{option.replace('_', '-')} needs --{needs}")
     with ExitStack() as stack:
         files = _outputs(stack, args.file, out=args.out, plot=args.plot, save=args.save)
-        names = [name for name in (args.x, args.y, args.weights) if name]
+        named = {
+            key: name for key in ("x", "y", *_NUMBERS, *_LABELS) if (name := getattr(args, key))
+        }
         table = tables.Table.read(
-            args.file, names, decimal=args.decimal, date_format=args.date_format
+            args.file, [*named.values()], decimal=args.decimal, date_format=args.date_format
         )
+        readers = {"x": table.numbers_or_dates} | dict.fromkeys(_LABELS, table.labels)
+        columns = {key: readers.get(key, table.numbers)(name) for key, name in named.items()}
+        options = {key: getattr(args, key) for key in _OPTIONS}
         with redirect_stdout(sys.stderr):  # samplers draw their progress there
-            fit = bz.smooth(
-                table.numbers_or_dates(args.x),
-                table.numbers(args.y),
-                sigma=args.sigma,
-                weights=table.numbers(args.weights) if args.weights else None,
-                time_unit=args.time_unit,
-                method=args.method,
-                engine=args.engine,
-                seed=args.seed,
+            fit = bz.smooth(**columns, **options)
+            views = _views(fit, args)
+            bands = {name: view.band(args.level, deriv=args.deriv) for name, view in views.items()}
+        first = next(iter(bands.values()))
+        report = f"{fit.summary()}\n  band: {first!r}"
+        if args.difference:
+            ranges = ", ".join(
+                f"{a} to {b}" if fit.model.axis.origin else f"{a:.4g} to {b:.4g}"
+                for a, b in first.excludes(0)
             )
-        band = bz.credible_band(fit, args.level, fit.fine_grid(), args.deriv)
-        print(f"{fit.summary()}\n  band: {band!r}", file=sys.stdout if args.out else sys.stderr)
+            report += f"\n  it excludes zero: {ranges or 'nowhere'}"
+        print(report, file=sys.stdout if args.out else sys.stderr)
         if args.plot:
-            fit.plot(_axes(), level=args.level, deriv=args.deriv).figure.savefig(files["plot"])
+            shown = fit if args.by and not args.difference else next(iter(views.values()))
+            shown.plot(_axes(), level=args.level, deriv=args.deriv).figure.savefig(files["plot"])
         if args.save:
             fit.save(files["save"])
-        tables.write(band.to_frame(), files.get("out", sys.stdout))
+        frames = [
+            band.to_frame().assign(**{"curve": name} if name else {})
+            for name, band in bands.items()
+        ]
+        tables.write(pd.concat(frames), files.get("out", sys.stdout))
     return 0
 
 
@@ -107,13 +142,27 @@ def _parser() -> argparse.ArgumentParser:
     add("--x", required=True, metavar="COL", help="numbers or dates")
     add("--y", required=True, metavar="COL")
     add("--weights", metavar="COL", help="relative precision of each row")
+    add("--group", metavar="COL", help="units, such as subjects, whose curves are pooled")
+    add("--by", metavar="COL", help="arms, each with its own population curve")
+    add("--each-group", action="store_true", help="also report every group's curve")
+    add("--difference", nargs=2, metavar=("A", "B"), help="report arm A less arm B")
+    add("--period", type=float, help="add a season of this period")
+    add("--component", choices=["trend", "season"], help="report only this part")
+    add("--noise-model", choices=["iid", "heteroscedastic", "ar1"], help="default: as the data say")
+    add("--family", choices=FAMILIES, default="gaussian")
+    add("--exposure", metavar="COL", help="for --family poisson")
+    add("--trials", metavar="COL", help="for --family binomial")
     add("--sigma", type=float, help="the noise sd, if it is known")
     add("--deriv", type=int, default=0, help="report this derivative of the curve")
     add("--level", type=float, default=0.95)
-    add("--method", default="hb", help="hb (default) or eb")
+    add("--method", default="hb", help="hb (default), eb, gcv or risk")
     add("--engine", help="exact (default), pymc or stan")
     add("--seed", type=int)
-    add("--time-unit", choices=TIME_UNITS, help="for derivatives when x holds dates (default: day)")
+    add(
+        "--time-unit",
+        choices=TIME_UNITS,
+        help="for periods and derivatives when x holds dates (default: day)",
+    )
     add("--decimal", choices=[".", ","], metavar="MARK", help="if the file leaves it in doubt")
     add("--date-format", help="such as %%d/%%m/%%Y, if the file leaves it in doubt")
     add("--out", type=Path, help="write x, mean, lower, upper here (default: standard output)")

@@ -75,12 +75,15 @@ class Curve:
         deriv: int = 0,
         draws: int = 0,
         truth: Any = None,
+        among: Any = None,
     ) -> Any:
         """Draw the data, the posterior mean and `band`, labelled. Returns the matplotlib Axes."""
         model = self.fit.model
         data = None if deriv else model.scatter_of(self.part)
         shown = data and (model.axis.decode(data[0]), data[1])
-        return self.band(level, at, deriv).plot(ax, draws=draws, truth=truth, data=shown)
+        return self.band(level, at, deriv).plot(
+            ax, draws=draws, truth=truth, data=shown, among=among
+        )
 
     def __repr__(self) -> str:
         return f"Curve({self.name or 'whole'}) of a {type(self.fit.model).__name__} fit"

@@ -140,8 +140,11 @@ class Fit:
         return self.curve().sd(at, deriv)
 
     def plot(self, ax: Any = None, **options: Any) -> Any:
-        """Draw the data, the posterior mean and a labelled band. See `Curve.plot`."""
-        return self.curve().plot(ax, **options)
+        """Draw the data, the posterior mean and a labelled band, for each arm. See `Curve.plot`."""
+        for arm in enumerate(getattr(self.model, "arm_names", ())):
+            ax = self.curve(by=arm[1]).plot(ax, among=arm, **options)
+            ax.set_ylabel(ax.get_ylabel().removesuffix(f": {arm[1]}"), parse_math=False)
+        return ax if getattr(self.model, "arm_names", ()) else self.curve().plot(ax, **options)
 
     def plot_likelihood(self, name: str | None = None, ax: Any = None) -> Any:
         """Draw the log marginal likelihood over one hyperparameter, the others at their best."""

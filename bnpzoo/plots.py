@@ -41,8 +41,12 @@ def curve(
     truth: Any = None,
     data: tuple[Any, Array] | None = None,
     title: str = "",
+    among: tuple[int, str] | None = None,
 ) -> Any:
+    """`among` gives the curve's number and name, when several share the Axes."""
     ax = axes(ax, labels, title)
+    fill, line, dot = (f"C{among[0]}",) * 3 if among else (BLUE, "#0b2e59", GREY)
+    keyed = not among or among[0] == 0  # the legend explains bands and dots once
     order = np.argsort(x)
     if data is not None:
         step = -(-len(data[1]) // MAX_DOTS)
@@ -51,17 +55,23 @@ def curve(
             np.clip(400 / len(values) ** 0.7, 1, 14),
             "data" + f" (1 in {step})" * (step > 1),
         )
-        ax.scatter(dots, values, s=size, color=GREY, alpha=0.5, linewidths=0, label=name)
+        ax.scatter(dots, values, s=size, color=dot, alpha=0.5, linewidths=0, label=name * keyed)
     if band is not None:
         lower, upper, name = band
         ax.fill_between(
-            x[order], lower[order], upper[order], color=BLUE, alpha=0.25, lw=0, label=name
+            x[order], lower[order], upper[order], color=fill, alpha=0.25, lw=0, label=name * keyed
         )
     if draws is not None and len(draws):
         faint = float(np.clip(4 / len(draws) ** 0.7, 0.04, 0.5))
         ax.plot(x[order], draws[:, order].T, color=BLUE, alpha=faint, lw=0.6)
         ax.plot([], [], color=BLUE, alpha=0.5, lw=0.6, label="posterior draws")
-    ax.plot(x[order], mean[order], color="#0b2e59", lw=1.6, label="posterior mean")
+    ax.plot(
+        x[order],
+        mean[order],
+        color=line,
+        lw=1.6,
+        label=f" {among[1]}" if among else "posterior mean",
+    )
     if truth is not None:
         values = np.asarray(truth(x) if callable(truth) else truth)
         ax.plot(x[order], values[order], color=RED, lw=1.3, ls="--", label="truth")

@@ -13,8 +13,16 @@ from bnpzoo.engines import stan
 pytestmark = pytest.mark.ecosystem
 # The latent forms share one program for each structure, so these entries add nothing to them.
 MARGINAL_ONLY = {
-    "adaptive, floored", "deblurring, Matern", "squared exponential", "trend and season", "periodic",
-    "heat, exponential", "Volterra, analytic", "Matern 5/2", "quintic", "white noise, own hyperpriors",
+    "adaptive, floored",
+    "deblurring, Matern",
+    "squared exponential",
+    "trend and season",
+    "periodic",
+    "heat, exponential",
+    "Volterra, analytic",
+    "Matern 5/2",
+    "quintic",
+    "white noise, own hyperpriors",
 }
 CASES = [
     (name, form)
@@ -116,7 +124,10 @@ def test_log_densities_differ_by_a_constant(name, form):
     with stan.compiled(program) as compiled:
         for _ in range(3):
             logs = random_logs(model, rng)
-            z = np.r_[logs, (1e-4 if form == "centered" else 0.02) * rng.standard_normal(pymc.size - len(logs))]
+            z = np.r_[
+                logs,
+                (1e-4 if form == "centered" else 0.02) * rng.standard_normal(pymc.size - len(logs)),
+            ]
             logp, gradient, named = pymc(z)
             stan_logp, stan_gradient = stan_density(compiled, program, logs, named)
             against_stan.append((logp, stan_logp))

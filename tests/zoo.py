@@ -41,23 +41,37 @@ ZOO = {
     "white noise, own hyperpriors": lambda: bz.WhiteNoise(
         OBS, 100, priors.Sobolev(hyperpriors.InverseGamma(3, 2), hyperpriors.HalfNormal(2))
     ),
-    "Volterra, analytic": lambda: bz.InverseProblem(OBS, 100, operators.Volterra(), priors.Analytic()),
-    "heat, exponential": lambda: bz.InverseProblem(OBS, 1e4, operators.Heat(0.01), priors.SquaredExponentialType()),
-    "convolution on a grid": lambda: bz.InverseProblem.from_grid(
-        EVEN, Y2[:10], operator=operators.PeriodicConvolution(lambda lag: np.exp(-9 * np.abs(lag - 0.1)))
+    "Volterra, analytic": lambda: bz.InverseProblem(
+        OBS, 100, operators.Volterra(), priors.Analytic()
     ),
-    "wavelets on a grid": lambda: bz.WhiteNoise.from_grid(EVEN[:8], Y[:8], 0.5, basis=bases.Wavelets("db2")),
-    "sieve": lambda: bz.WhiteNoise.from_grid(EVEN, Y2[:10], prior=priors.Sieve(), basis=bases.Fourier()),
+    "heat, exponential": lambda: bz.InverseProblem(
+        OBS, 1e4, operators.Heat(0.01), priors.SquaredExponentialType()
+    ),
+    "convolution on a grid": lambda: bz.InverseProblem.from_grid(
+        EVEN,
+        Y2[:10],
+        operator=operators.PeriodicConvolution(lambda lag: np.exp(-9 * np.abs(lag - 0.1))),
+    ),
+    "wavelets on a grid": lambda: bz.WhiteNoise.from_grid(
+        EVEN[:8], Y[:8], 0.5, basis=bases.Wavelets("db2")
+    ),
+    "sieve": lambda: bz.WhiteNoise.from_grid(
+        EVEN, Y2[:10], prior=priors.Sieve(), basis=bases.Fourier()
+    ),
     "heavy tails": lambda: bz.WhiteNoise(OBS, 100, priors.HeavyTailed(scale=None)),
     "deblurring": lambda: bz.LinearInverse(Y, BLUR, CELLS, weights=W),
     "deblurring, Matern": lambda: bz.LinearInverse(Y, BLUR, CELLS, priors.Matern(2.5), sigma=1.0),
     "adaptive": lambda: bz.GPRegression(X, Y, priors.Adaptive()),
-    "adaptive, floored": lambda: bz.GPRegression(X2, Y2, priors.Adaptive(floor=1), noise_model="heteroscedastic"),
+    "adaptive, floored": lambda: bz.GPRegression(
+        X2, Y2, priors.Adaptive(floor=1), noise_model="heteroscedastic"
+    ),
     "Matern 1/2": lambda: bz.GPRegression(X, Y, priors.Matern(0.5), poly_degree=-1),
     "Matern 3/2": lambda: bz.GPRegression(X, Y, priors.Matern(1.5)),
     "Matern 5/2": lambda: bz.GPRegression(X, Y, priors.Matern(2.5), poly_degree=1),
     "AR(1), even": lambda: bz.GPRegression(EVEN, Y2[:10], noise_model="ar1"),
-    "AR(1), tied": lambda: bz.GPRegression(X, Y, priors.Matern(length=1.0), weights=W, noise_model="ar1"),
+    "AR(1), tied": lambda: bz.GPRegression(
+        X, Y, priors.Matern(length=1.0), weights=W, noise_model="ar1"
+    ),
     "squared exponential": lambda: bz.GPRegression(X, Y, priors.SquaredExponential()),
     "trend and season": lambda: bz.GPRegression(X2, Y2, SEASONAL),
     "periodic": lambda: bz.GPRegression(X2, Y2, priors.Periodic(1.7), poly_degree=-1),
@@ -66,8 +80,12 @@ ZOO = {
     "binomial": lambda: bz.GPRegression(X, COUNTS, family="binomial", trials=12),
     "Student t": lambda: bz.GPRegression(X, Y, priors.Matern(), family="student_t", weights=W),
     "splines": lambda: bz.SeriesRegression(X2, Y2),
-    "own features": lambda: bz.SeriesRegression(X, Y, bases.Features(lambda x: np.tanh(x[:, None] - [2, 3, 4]))),
-    "grouped": lambda: bz.GroupedRegression(X2, Y2, np.arange(24) % 5, np.arange(24) % 5 > 1, weights=W2),
+    "own features": lambda: bz.SeriesRegression(
+        X, Y, bases.Features(lambda x: np.tanh(x[:, None] - [2, 3, 4]))
+    ),
+    "grouped": lambda: bz.GroupedRegression(
+        X2, Y2, np.arange(24) % 5, np.arange(24) % 5 > 1, weights=W2
+    ),
     "Brownian": lambda: bz.GPRegression(X, Y, priors.BrownianMotion(), weights=W),
     "pinned Brownian": lambda: bz.GPRegression(X, Y, priors.BrownianMotion(), poly_degree=-1),
     "cubic": lambda: bz.GPRegression(X, Y, priors.IntegratedBM(1)),

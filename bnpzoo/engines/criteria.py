@@ -9,7 +9,7 @@ from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper
 from ..structures.base import Query, Structure
 
-LEPSKI = 0.5  # calibrated by benchmarks/lepski.py
+LEPSKI = 0.5  # calibrated by `benchmarks/bands.py lepski`
 _STEP = 5e-3
 
 

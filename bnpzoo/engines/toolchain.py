@@ -10,7 +10,6 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock
 from platformdirs import user_cache_path, user_data_path
 
 from .run import require
@@ -71,6 +70,8 @@ def install() -> Toolchain:
             raise
     import asyncio
 
+    from filelock import FileLock
+
     rattler, prefix = require("rattler", "stan"), _own_prefix()
     if sys.platform == "win32":
         raise OSError("on Windows, install CmdStan with conda and set CMDSTAN")
@@ -93,6 +94,8 @@ def install() -> Toolchain:
 
 def build(code: str) -> Path:
     """The executable for a program, built once however many processes ask."""
+    from filelock import FileLock
+
     toolchain = find()
     cache = Path(os.environ.get("BNPZOO_CACHE") or user_cache_path("bnpzoo"))
     tools = hashlib.sha256(toolchain.fingerprint().encode()).hexdigest()[:16]

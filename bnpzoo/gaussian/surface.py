@@ -128,7 +128,9 @@ class Surface:
         if not self.free:
             point = np.zeros((1, 0))
             return Peaks(point, f(point), np.zeros((1, 0, 0)))
-        starts = np.vstack([survey(f, self.low, self._surveyed), self._quantiles()[1].clip(self.low, self.high)])
+        starts = np.vstack(
+            [survey(f, self.low, self._surveyed), self._quantiles()[1].clip(self.low, self.high)]
+        )
         return climb(f, starts, *self._bounds(1.0), tolerance)
 
     def best(self, tolerance: float = 1e-10) -> tuple[Theta, float]:
@@ -140,7 +142,9 @@ class Surface:
     def _surveyed(self) -> Array:
         """The survey's upper corner. With several axes it leaves near-interpolation to the climb."""
         crowded = len(self.free) - self.stretches > 1
-        return np.maximum(self.low, self.high - 11 * crowded * np.array([h.amplitude for h in self.free]))
+        return np.maximum(
+            self.low, self.high - 11 * crowded * np.array([h.amplitude for h in self.free])
+        )
 
     def _quantiles(self) -> Array:
         """Rows for the hyperpriors' 1%, 50% and 99% points, in the coordinates u."""
@@ -153,7 +157,10 @@ class Surface:
     def modes(self) -> Peaks:
         """The modes of the posterior, wherever the hyperpriors allow them to be."""
         low, median, high = self._quantiles()
-        box = np.minimum(self.low, low.clip(median - 10)), np.maximum(self._surveyed, high.clip(max=median + 10))
+        box = (
+            np.minimum(self.low, low.clip(median - 10)),
+            np.maximum(self._surveyed, high.clip(max=median + 10)),
+        )
         starts = np.vstack([survey(self.log_posterior, *box), median])
         return climb(self.log_posterior, starts, box[0] - 60, box[1] + 60, 1e-3)
 

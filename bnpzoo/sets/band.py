@@ -57,7 +57,15 @@ class Band(Set):
     def _summary(self) -> str:
         return self.kind
 
-    def plot(self, ax: Any = None, *, draws: int = 0, truth: Any = None, data: Any = None) -> Any:
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        draws: int = 0,
+        truth: Any = None,
+        data: Any = None,
+        among: Any = None,
+    ) -> Any:
         """Draw the band and its centre; if asked, also posterior draws, a true curve and data."""
         if self.x.ndim > 1:
             return plots.surface(ax, self.x, self.center, self.lower, self.upper, repr(self), data)
@@ -72,6 +80,7 @@ class Band(Set):
             draws=paths,
             truth=truth,
             data=data,
+            among=among,
         )
 
 
