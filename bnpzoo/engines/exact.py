@@ -41,12 +41,8 @@ class Hyperposterior:
     def rule(self) -> quadrature.Rule:
         if not self.integrates:
             return quadrature.Rule(self.peaks.point[:1], np.ones(1), 0.0)
-        integrate = (
-            quadrature.lattice
-            if len(self.surface.free) <= self.structure.lattice_dims
-            else quadrature.importance
-        )
-        return integrate(self.surface.log_posterior, self.peaks)
+        f, few = self.surface.log_posterior, len(self.surface.free) <= self.structure.lattice_dims
+        return (quadrature.lattice(f, self.peaks) if few else None) or quadrature.importance(f, self.peaks)
 
     @cached_property
     def nodes(self) -> Nodes:

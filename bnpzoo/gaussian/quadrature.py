@@ -18,7 +18,7 @@ from .search import Objective, Peaks
 
 DROP = 14.0  # the lattice ends where the log density has fallen this far
 TOLERANCE = 0.01  # for half-rules; the whole rule's error is about the square of theirs
-MAX_NODES = 1_000_000
+MAX_NODES = 300_000
 
 
 @cache
@@ -95,8 +95,8 @@ class Rule:
 _CUBIC = np.linalg.inv(np.vander([-1.0, 0, 1, 2], increasing=True))
 
 
-def _flood(f: Objective, origin: Array, basis: Array, seeds: Array) -> tuple[Array, Array]:
-    """The lattice cells that connect to `seeds` above the drop, with their log densities."""
+def _flood(f: Objective, origin: Array, basis: Array, seeds: Array) -> tuple[Array, Array] | None:
+    """The lattice cells that connect to `seeds` above the drop, with their log densities, if they fit."""
     dims = len(origin)
     box = _box(-6, 6, dims)
     length = np.linalg.norm(box, axis=1)
@@ -110,10 +110,7 @@ def _flood(f: Objective, origin: Array, basis: Array, seeds: Array) -> tuple[Arr
 
     while len(fresh):
         if len(keys) + len(fresh) > MAX_NODES:
-            raise ArithmeticError(
-                f"the hyperparameters' posterior needs over {MAX_NODES:,} quadrature nodes; "
-                "fix one of them, give it a narrower hyperprior, or use an MCMC engine"
-            )
+            return None
         new = f(origin + _unpack(fresh, dims) @ basis.T)
         keys, values = np.r_[keys, fresh], np.r_[values, new]
         order = np.argsort(keys, kind="stable")
@@ -132,15 +129,15 @@ def _covariance(hessian: Array) -> Array:
     return axes / (bend.clip(0) + 1) @ axes.T
 
 
-def lattice(f: Objective, peaks: Peaks) -> Rule:
-    """Integrate exp(f) in up to four dimensions."""
+def lattice(f: Objective, peaks: Peaks) -> Rule | None:
+    """Integrate exp(f) in up to four dimensions, unless that would take over MAX_NODES nodes."""
     origin, dims = peaks.point[0], peaks.point.shape[1]
     # Lower triangular, so that nodes along the last axis share their other coordinates.
     basis = 0.85 * np.linalg.cholesky(_covariance(peaks.hessian[0]))
     seeds = peaks.point[peaks.value > peaks.value[0] - DROP]
     halves = _box(0, 1, dims)[1:]
-    while True:
-        cells, values = _flood(f, origin, basis, seeds)
+    while found := _flood(f, origin, basis, seeds):
+        cells, values = found
         weights = special.softmax(values)
         centred = cells - weights @ cells
         spread = np.sqrt(weights @ centred**2) + 1e-3
@@ -153,6 +150,7 @@ def lattice(f: Objective, peaks: Peaks) -> Rule:
         need = np.log(0.7 * TOLERANCE / 2) / np.log(gaps.clip(1e-9, 1) / 2)
         need = np.where(gaps > TOLERANCE, need.clip(1.15, 2.5), 1.0)
         basis = basis / np.where(halves, need[:, None], 1.0).max(axis=0)
+    return None
 
 
 def importance(f: Objective, peaks: Peaks, target: int = 1000) -> Rule:

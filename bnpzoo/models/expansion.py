@@ -20,6 +20,7 @@ from .noise import neighbour_agreement
 MAX_CYCLES = 256
 MAX_KNOTS = 2000
 TOLERANCE = 0.05  # in posterior sds
+LEAST_NOISE = 1e-5  # as a share of the spread of y
 Sizes = dict[str, int]
 
 
@@ -131,6 +132,12 @@ def settle(build: Callable[[Sizes], Structure], sizes: Sizes, grid: Array, most:
     while True:
         current, doubled = build(sizes), build({name: 2 * size for name, size in sizes.items()})
         theta, height = best_theta(doubled)
+        noise = doubled.hypers[-1]
+        if noise.free and theta["sigma"][0] < LEAST_NOISE * noise.typical:
+            raise ValueError(
+                "the noise is too small for a finite basis to learn; give sigma, or use "
+                "GPRegression with priors.IntegratedBM()"
+            )
         gain = height + np.sum(current.evidence(theta)) / 2
         fine, errors = doubled.curve(theta, Query(grid)), {}
         sd = np.sqrt(fine.var[0]) + 1e-300

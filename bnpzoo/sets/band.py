@@ -127,7 +127,7 @@ def credible_band(
     if kind == "sqrt_log_n":
         if field.count < 3:
             raise ValueError("these draws do not say what n is; pass blowup=sqrt(log n) instead")
-        kind, blowup = "pointwise", blowup * np.sqrt(np.log(field.count))
+        kind, blowup = "pointwise", blowup * float(np.sqrt(np.log(field.count)))
     if kind == "pointwise":
         below, above = blowup * (field.law.quantile(np.array([1 - level, 1 + level]) / 2) - mean)
     else:
