@@ -9,7 +9,7 @@ from scipy import special
 from ._common import Array, Theta
 from .gaussian.mixture import Mixture, Weights
 from .inputs import check_level
-from .sets.band import Band, largest_deviation
+from .sets.band import Band
 from .sets.field import field_of
 from .structures.base import Query, lanes_of
 
@@ -23,7 +23,7 @@ LANES, PATHS = 32, 64
 
 @lru_cache(maxsize=2)
 def _normals(size: int) -> Array:
-    return np.random.default_rng(0).standard_normal((LANES * PATHS, size))
+    return np.random.default_rng(0).standard_normal((size, LANES * PATHS)).T
 
 
 def _thinned(fit: Any) -> Theta:
@@ -95,8 +95,10 @@ def confidence_band(fit: Any, level: float = 0.95, at: Any = None, deriv: int = 
     laws = fit.structure.curve(_thinned(fit), query)
     law = Mixture(lambda _: laws, Weights.equal(LANES), 0)
     lanes = np.repeat(np.arange(LANES), PATHS)
-    paths = laws.deviations(lanes, _normals(laws.noise_size)) + laws.mean[lanes]
-    q = _multiplier(largest_deviation(law.mean, law.sd)(paths), level)
+    gaps = laws.deviations(lanes, _normals(laws.noise_size)).T.reshape(-1, LANES, PATHS)
+    gaps += (laws.mean - law.mean).T[:, :, None]
+    gaps *= 1 / (law.sd[:, None, None] + 1e-300)
+    q = _multiplier(np.abs(gaps, out=gaps).max(axis=0).ravel(), level)
     q *= PLUG_IN if fit.method == "eb" else 1.0
 
     name = fit.model.roughness

@@ -39,7 +39,7 @@ model {
   theta ~ hyperprior(family, args);
   target += sum(log_free);  // Jacobian
   spare_ss ~ spare(spare_dof, noise[1]);
-  target += sweep(dt, y[seen], weight[seen], X[seen], load[seen[:min(L, size(seen))]], lead < 0,
+  target += sweep(dt, y[seen], weight[seen], X[seen], load[seen[:(L ? size(seen) : 0)]], lead < 0,
                   markov_dynamics(kind, d, theta[:H_prior], span), noise, 0).1;
 }
 generated quantities {

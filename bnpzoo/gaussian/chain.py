@@ -1,12 +1,15 @@
 """Moments and draws of a Gauss-Markov chain over u = (state, beta), in O(points)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .._common import Array
-from .compiled import kernel
+from .compiled import inline, kernel
 from .mixture import Gaussians
+
+BUNDLE = 64
 
 
 @kernel
@@ -52,33 +55,42 @@ def _chain_moments(
     return mean, var
 
 
+@inline
+def _add(out: Array, i: int, start: Any, factor: float, source: Array, j: int, offset: Any, count: int) -> None:
+    if factor != 0:
+        for p in range(np.uintp(count)):
+            out[i, np.uintp(start) + p] += factor * source[j, np.uintp(offset) + p]
+
+
 @kernel
 def _chain_paths(
     root: Array, steps: Array, roots: Array, read: Array, X: Array, lanes: Array, noise: Array
 ) -> Array:
     points, _, d, _ = steps.shape
     size = root.shape[1]
-    out, u, moved = np.zeros((len(lanes), points)), np.zeros(size), np.zeros(d)
-    for path, lane in enumerate(lanes):
+    out, first = np.zeros((points, len(lanes))), 0
+    u, moved = np.zeros((size, BUNDLE)), np.zeros((d, BUNDLE))
+    while first < len(lanes):  # paths of one lane go together, innermost, so that loops vectorise
+        lane, count, base = lanes[first], 1, np.uintp(first)
+        while count < BUNDLE and first + count < len(lanes) and lanes[first + count] == lane:
+            count += 1
+        u[:] = 0.0
         for j in range(size):
-            u[j] = 0.0
             for k in range(size):
-                u[j] += root[lane, j, k] * noise[path, k]
+                _add(u, j, 0, root[lane, j, k], noise, k, base, count)
         for i in range(points):
             for j in range(d):
-                total = 0.0
+                for p in range(count):
+                    moved[j, p] = 0.0
                 for k in range(size):
-                    total += steps[i, lane, j, k] * u[k]
+                    _add(moved, j, 0, steps[i, lane, j, k], u, k, 0, count)
                 for k in range(j + 1):
-                    total += roots[i, lane, j, k] * noise[path, size + i * d + k]
-                moved[j] = total
-            total = 0.0
-            for j in range(d):
-                u[j] = moved[j]
-                total += read[lane, j] * u[j]
-            for j in range(d, size):
-                total += X[i, j - d] * u[j]
-            out[path, i] = total
+                    _add(moved, j, 0, roots[i, lane, j, k], noise, size + i * d + k, base, count)
+            for j in range(size):
+                for p in range(count if j < d else 0):
+                    u[j, p] = moved[j, p]
+                _add(out, i, base, read[lane, j] if j < d else X[i, j - d], u, j, 0, count)
+        first += count
     return out
 
 
@@ -98,8 +110,8 @@ class Chain(Gaussians):
         return self.root.shape[1] + self.read.shape[1] * len(self.X)
 
     def deviations(self, lanes: Array, noise: Array) -> Array:
-        paths = _chain_paths(self.root, self.steps, self.roots, self.read, self.X, lanes, noise)
-        return paths[:, self.order]
+        columns = np.ascontiguousarray(noise.T)
+        return _chain_paths(self.root, self.steps, self.roots, self.read, self.X, lanes, columns)[self.order].T
 
 
 def chain(

@@ -221,8 +221,10 @@ class Mixture:
             picks = np.repeat(np.arange(len(weight)), np.diff(edges).astype(int))
             for part in batches(len(picks), 1e6 / max(1, laws.noise_size) + 16, "draws"):
                 own = picks[part]
-                noise = rng.standard_normal((len(own), laws.noise_size))
-                yield laws.mean[lane[own]] + stretch[own, None] * laws.deviations(lane[own], noise)
+                noise = rng.standard_normal((laws.noise_size, len(own))).T
+                paths = laws.deviations(lane[own], noise)
+                paths *= stretch[own, None]
+                yield np.add(paths, laws.mean.T[:, lane[own]].T, out=paths)
 
     def draws(self, size: int, rng: np.random.Generator) -> Array:
         """Independent draws, in random order."""
