@@ -137,9 +137,9 @@ def _correlated(model: GPRegression) -> bool:
     x, y, weight = x[rows], model.y[rows], None if model.weights is None else model.weights[rows]
     distinct, cell = np.unique(x, return_inverse=True)
     steps = np.diff(np.bincount(cell, y - model.offset) / np.bincount(cell))
-    # Successive differences of independent noise have correlation -1/2.
+    # Successive differences of independent noise have correlation -1/2, with variance 1 / (2 n).
     if len(distinct) < 30 or steps[1:] @ steps[:-1] <= (steps @ steps) * (
-        np.sqrt(1 / len(steps)) - 0.5
+        np.sqrt(2.5 / len(steps)) - 0.5
     ):
         return False
     plain, ar1 = (

@@ -1,4 +1,4 @@
-"""Saved fits. docs/storage.md describes the format."""
+"""Saved fits. docs/data.md describes the format."""
 
 import json
 from os import PathLike

@@ -7,7 +7,7 @@ import pytest
 from zoo import curve_data, sequence_data
 
 import bnpzoo as bz
-from bnpzoo import _arviz, priors, support
+from bnpzoo import _arviz, priors
 from bnpzoo.engines import stan
 
 pytestmark = pytest.mark.ecosystem
@@ -114,7 +114,3 @@ def test_exported_programs_run_by_themselves():
 def test_unsupported_combinations_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         bz.fit(white_noise(), **options)
-
-
-def test_the_docs_show_the_table(request):
-    assert support.markdown() in (request.config.rootpath / "docs" / "engines.md").read_text()

@@ -1,0 +1,75 @@
+"""Write the pages that are taken from the source: python docs/build.py"""
+
+import inspect
+import re
+import textwrap
+from pathlib import Path
+
+import bnpzoo as bz
+from bnpzoo import support
+from bnpzoo.structures import basis, grouped, nongaussian, rotated, sequence, sieve, statespace, student
+
+DOCS = Path(__file__).parent
+NOTE = "<!-- Written by docs/build.py from the source. -->"
+PROGRAMS = {
+    "Sequence model": (sequence.Sequence, ["sequence_marginal", "sequence_latent"]),
+    "Sieve prior": (sieve.SieveSequence, []),
+    "Heavy-tailed prior": (student.StudentSequence, []),
+    "State-space regression": (statespace.StateSpace, ["statespace_marginal", "statespace_latent"]),
+    "Regression on features": (basis.Basis, ["basis_marginal", "basis_latent"]),
+    "Features with one variance": (rotated.Rotated, ["rotated_marginal"]),
+    "Other likelihoods": (nongaussian.NonGaussian, []),
+    "Grouped curves": (grouped.Grouped, ["grouped_marginal"]),
+}
+
+
+def fenced(language: str, code: str) -> str:
+    return f"```{language}\n{code.strip()}\n```"
+
+
+def programs() -> str:
+    parts = ["# Programs", NOTE, "Each structure's equations, its PyMC code, and the blocks of its Stan programs that define the posterior."]
+    for title, (kind, names) in PROGRAMS.items():
+        methods = [f for name, f in vars(kind).items() if "pymc" in name and "conditional" not in name and callable(f)]
+        code = "\n".join(textwrap.dedent(inspect.getsource(f)) for f in methods)
+        parts += [f"## {title}", fenced("text", inspect.getmodule(kind).__doc__), fenced("py", code)]
+        for name in names:
+            source = (DOCS.parent / "stan" / f"{name}.stan").read_text()
+            blocks = re.search(r"^parameters \{.*?^model \{.*?^\}", source, re.DOTALL | re.MULTILINE)
+            parts += [f"[{name}.stan](../stan/{name}.stan)", fenced("stan", blocks[0])]
+    return "\n\n".join(parts) + "\n"
+
+
+def entry(name: str, thing: object) -> str:
+    shown = []
+    for p in inspect.signature(thing).parameters.values():
+        if p.name != "self" and not p.name.startswith("_") and p.name not in ("gridded", "noise_shape"):
+            default = getattr(p.default, "title", None) if hasattr(p.default, "hypers") else None
+            stars = {p.VAR_POSITIONAL: "*", p.VAR_KEYWORD: "**"}.get(p.kind, "")
+            shown.append(stars + p.name + ("" if p.default is p.empty else f"={default or repr(p.default)}"))
+    return f"**`{name}({', '.join(shown)})`**\n\n" + inspect.cleandoc(thing.__doc__ or "")
+
+
+def api() -> str:
+    parts = ["# API", NOTE, "## bnpzoo"]
+    things = {name: getattr(bz, name) for name in sorted(bz.__all__)}
+    parts += [entry(name, t) for name, t in things.items() if callable(t) and t not in (bz.Fit, bz.SamplingWarning)]
+    parts += ["## Fit", inspect.cleandoc(bz.Fit.__doc__)]
+    methods = ("mean", "sd", "curve", "plot", "plot_likelihood", "summary", "extend", "save")
+    parts += [entry(f"Fit.{name}", getattr(bz.Fit, name)) for name in methods]
+    parts += [entry(f"Model.{name}", getattr(bz.WhiteNoise, name)) for name in ("to_pymc", "to_stan")]
+    parts += [entry("WhiteNoise.from_grid", bz.WhiteNoise.from_grid)]
+    for module in bz.priors, bz.hyperpriors, bz.bases, bz.operators, bz.theory:
+        parts += [f"## {module.__name__}", inspect.cleandoc(module.__doc__)]
+        parts += [entry(name, getattr(module, name)) for name in module.__all__]
+    return "\n\n".join(parts) + "\n"
+
+
+def pages() -> dict[str, str]:
+    engines = re.sub(r"\| Model \| Methods .*?\n\n", support.markdown() + "\n\n", (DOCS / "engines.md").read_text(), count=1, flags=re.DOTALL)
+    return {"programs.md": programs(), "api.md": api(), "engines.md": engines}
+
+
+if __name__ == "__main__":
+    for name, text in pages().items():
+        (DOCS / name).write_text(text)

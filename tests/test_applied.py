@@ -1,0 +1,222 @@
+"""The default smoother and its band, groups, real noise and counts."""
+
+import dense
+import numpy as np
+import pytest
+from scipy import special, stats
+from zoo import curve_data
+
+import bnpzoo as bz
+from bnpzoo import _arviz, priors, problems
+from bnpzoo.structures.base import Query
+
+GRID = problems.sine.grid
+
+
+def assert_at_least(hits, rate):
+    assert stats.binom.cdf(np.sum(hits), len(hits), rate) > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("name", "n", "deriv", "level"),
+    [("szabo", 200, 0, 0.95), ("kink", 1000, 0, 0.95), ("wahba3", 32, 0, 0.95), ("wahba2", 200, 1, 0.95), ("sine", 200, 0, 0.6)],
+)
+def test_the_default_band_covers(name, n, deriv, level):
+    problem = problems.get(name)
+    truth = problem.truth(GRID, deriv)
+    bands = (bz.confidence_band(bz.smooth(*problem.data(n, seed)), level, GRID, deriv) for seed in range(60))
+    assert_at_least([band.contains(truth) for band in bands], level - 0.05)
+
+
+def test_the_confidence_band_holds_the_credible_one_and_grows_with_its_level():
+    fit = bz.smooth(*problems.kink.data(200, 0))
+    low, usual, high = (bz.confidence_band(fit, level) for level in (0.5, 0.95, 0.9999))
+    assert (low.upper < usual.upper).all() and (usual.upper < high.upper).all()
+    assert usual.contains(bz.credible_band(fit, 0.9).upper)
+    np.testing.assert_allclose(usual.center, fit.mean(usual.x))
+    assert "95% simultaneous confidence band" in [t.get_text() for t in fit.plot().get_legend().texts]
+
+
+def test_a_model_whose_coverage_is_unmeasured_gets_the_credible_band():
+    fit = bz.fit(bz.GPRegression(*curve_data(), priors.Matern()))
+    with pytest.raises(ValueError, match="use credible_band"):
+        bz.confidence_band(fit)
+    assert "credible band" in fit.plot().get_legend().texts[1].get_text()
+
+
+def test_the_default_learns_smoothness_and_always_has_derivatives():
+    rng = np.random.default_rng(0)
+    x, walk = np.linspace(0, 1, 500), rng.standard_normal(500).cumsum()
+    rough, smooth = (bz.smooth(x, f + rng.standard_normal(500)) for f in (walk, 9 * np.sin(9 * x)))
+    assert rough.hyper["alpha"] < 1 < smooth.hyper["alpha"]
+    assert np.isfinite(bz.confidence_band(rough, deriv=1).upper).all()
+
+
+@pytest.mark.parametrize("cycles", [1, 60, 900])
+def test_rounding_x_is_refined_until_it_loses_nothing(cycles):
+    rng = np.random.default_rng(0)
+    x = rng.random(8000)
+    y = np.sin(2 * np.pi * cycles * x) + 0.3 * rng.standard_normal(8000)
+    fit = bz.smooth(x, y, noise_model="iid", method="eb")
+    whole = bz.fit(bz.GPRegression(x, y, priors.Adaptive()), "eb")
+    assert np.abs((fit.mean(GRID) - whole.mean(GRID)) / whole.sd(GRID)).mean() < 0.1
+    assert ("rounded" in fit.summary()) == (fit.model.cells is not None)
+
+
+def test_a_far_outlier_in_x_does_not_defeat_the_rounding():
+    x, y = curve_data(1000)
+    fit = bz.smooth(np.r_[x, 1e5], np.r_[y, 0])
+    assert np.std(fit.mean(x) - np.sin(2 * np.pi * x)) < 0.06
+
+
+def noisy(kind, seed):
+    x, e = np.linspace(0, 1, 500), np.random.default_rng(seed).standard_normal(500)
+    for i in range(1, 500 * (kind == "ar1")):
+        e[i] = 0.6 * e[i - 1] + 0.8 * e[i]
+    return x, problems.sine.truth(x) + e * (0.11 + 0.44 * x if kind == "heteroscedastic" else 0.33)
+
+
+@pytest.mark.parametrize(("kind", "word"), [(None, ""), ("heteroscedastic", "heteroscedastic"), ("ar1", "AR(1)")])
+def test_smooth_adopts_the_noise_that_the_data_have(kind, word):
+    fits = [bz.smooth(*noisy(kind, seed)) for seed in range(15)]
+    assert_at_least([fit.model.noise_model == kind and word in fit.summary() for fit in fits], 0.95)
+    assert_at_least([bz.confidence_band(fit, at=GRID).contains(problems.sine.truth) for fit in fits], 0.9)
+    if kind == "ar1":
+        assert np.mean([fit.hyper["rho"] for fit in fits]) == pytest.approx(0.6, abs=0.05)
+
+
+def test_the_prediction_band_holds_new_observations():
+    (x, y), fresh = noisy("heteroscedastic", 0), np.array([noisy("heteroscedastic", s)[1] for s in range(1, 9)])
+    band = bz.prediction_band(bz.smooth(x, y), 0.9, at=x)
+    inside = (band.lower < fresh) & (fresh < band.upper)
+    # The noise sd in each half is known to about 1 / sqrt(500), which moves coverage by 0.015.
+    np.testing.assert_allclose([inside[:, :250].mean(), inside[:, 250:].mean()], 0.9, atol=0.05)
+
+
+@pytest.fixture(scope="module")
+def trial():
+    rng = np.random.default_rng(0)
+    subject = rng.permutation(np.repeat(np.arange(7), [1, 3, 30, 5, 8, 2, 6]))
+    x, arm = rng.random(len(subject)), np.where(subject < 4, "drug", "placebo")
+    return x, 3 + np.sin(4 * x) * (arm == "drug") + rng.normal(0, 0.4, 7)[subject] + rng.normal(0, 0.2, len(x)), subject, arm
+
+
+def test_grouped_curves_match_dense_algebra(trial):
+    x, y, subject, arm = trial
+    fixed = {"prior": priors.IntegratedBM(scale=4.0), "group_scale": 0.4, "group_length": 0.3, "sigma": 0.2}
+    fit, at = bz.fit(bz.GroupedRegression(x, y, subject, arm, **fixed)), np.array([0.2, 0.55, 0.9])
+    omega = np.pi * np.arange(12) / 1.2 / np.ptp(x)
+    share = (3 + (0.3 * omega) ** 2) ** -2 * np.r_[1, np.full(11, 2)]
+
+    def deviation(s, t):
+        left, right = (np.cos(np.outer(u - x.min() + 0.1 * np.ptp(x), omega)) for u in (s, t))
+        return 0.16 * left * share / share.sum() @ right.T
+
+    def check(view, arms, groups):
+        """The view is sum(arms[a] population_a) + sum(groups[g] deviation_g)."""
+        curve = dense.integrated_bm(1, 0.0)
+        cov = 16 * curve(x, x) * (arm[:, None] == arm) + deviation(x, x) * (subject[:, None] == subject)
+        cross = 16 * curve(x, at) * np.array([[arms.get(a, 0)] for a in arm])
+        cross += deviation(x, at) * np.array([[groups.get(g, 0)] for g in subject])
+        prior = 16 * curve(at, at) * sum(w * w for w in arms.values())
+        prior += deviation(at, at) * sum(w * w for w in groups.values())
+        X = np.hstack([dense.polynomial(x, 1) * (arm == a)[:, None] for a in ("drug", "placebo")])
+        new = np.hstack([dense.polynomial(at, 1) * arms.get(a, 0) for a in ("drug", "placebo")])
+        mean, cov, _ = dense.condition(cov + 0.04 * np.eye(len(x)), X, y, cross, new, prior)
+        np.testing.assert_allclose([view.mean(at), view.sd(at)], [mean, np.sqrt(np.diag(cov))], atol=5e-4)
+
+    check(fit, {"drug": 0.5, "placebo": 0.5}, {})
+    check(fit.curve(by="drug") - fit.curve(by="placebo"), {"drug": 1, "placebo": -1}, {})
+    check(fit.curve(group=0), {"drug": 1}, {0: 1})  # a group of one point
+    check(fit.curve(group=2) - fit.curve(group=3), {}, {2: 1, 3: -1})
+    check(fit.curve(group="someone new", by="placebo"), {"placebo": 1}, {99: 1})
+    drawn = fit.structure.given(*fit.rows, Query(at, 0, fit.curve(group=2).part))
+    np.testing.assert_allclose(np.sqrt(drawn.mean.var(0) + drawn.var.mean(0)), fit.curve(group=2).sd(at), rtol=4 / 8000**0.5)
+
+
+def test_a_difference_says_where_it_excludes_zero():
+    rng = np.random.default_rng(0)
+    x, subject = rng.random(400), np.arange(400) // 10
+    effect = np.maximum(0, 6 * (x - 0.5))
+    y = (subject % 2) * effect + rng.normal(0, 0.3, 40)[subject] + rng.normal(0, 0.2, 400)
+    fit = bz.smooth(x, y, group=subject // 2, by=subject % 2)  # labels repeat across arms
+    ((start, stop),) = bz.confidence_band(fit.curve(by=1) - fit.curve(by=0)).excludes(0)
+    assert 0.5 < start < 0.65 and stop == x.max() and "40 groups" in fit.summary()
+    with pytest.raises(ValueError, match="several arms"):
+        fit.curve(group=3)
+    with pytest.raises(ValueError, match="by must be one of 0, 1"):
+        fit.curve(by="sham")
+    assert len(fit.plot().lines) == 2
+
+
+def test_arms_need_no_groups():
+    x, y = curve_data(120)
+    fit = bz.smooth(x, y + np.arange(120) % 2, by=np.arange(120) % 2)
+    assert bz.confidence_band(fit.curve(by=1) - fit.curve(by=0)).contains(lambda x: 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"y": [0.5] * 6, "family": "poisson"}, "must hold counts"),
+        ({"y": [0] * 6, "family": "poisson"}, "all zeros"),
+        ({"y": [1] * 6, "family": "poisson", "exposure": -1}, "exposure must be positive"),
+        ({"y": [3] * 6, "family": "binomial"}, "at least y"),
+        ({"y": [0, 0, 0, 1, 1, 1], "family": "binomial"}, "separates"),
+        ({"y": [1, 5, 2, 2, 7, 1], "exposure": 2}, "applies only"),
+    ],
+)
+def test_bad_counts_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        bz.smooth(np.arange(6), **options)
+
+
+@pytest.mark.ecosystem
+@pytest.mark.filterwarnings("ignore::bnpzoo.SamplingWarning")
+class TestFamilies:
+    OPTIONS = {"seed": 1, "chains": 2, "tune": 400, "progress": False, "cores": 1}
+
+    @pytest.mark.parametrize("engine", ["pymc", "stan"])
+    def test_counts_match_importance_sampling_from_the_prior(self, engine):
+        x, y, exposure = np.array([0.0, 1, 2, 3]), np.array([0, 3, 5, 1]), np.array([1.0, 2, 1, 0.5])
+        prior = priors.SquaredExponential(1.5, bz.hyperpriors.HalfNormal(1.0))
+        fit = bz.fit(bz.GPRegression(x, y, prior, family="poisson", exposure=exposure, poly_degree=-1), engine=engine, **self.OPTIONS)
+        rng = np.random.default_rng(0)
+        f = rng.multivariate_normal(np.zeros(4), np.exp(-((x[:, None] - x) ** 2) / 4.5), 400_000)
+        f *= np.abs(rng.standard_normal((400_000, 1)))
+        weight = special.softmax(stats.poisson.logpmf(y, exposure * np.exp(f)).sum(axis=1))
+        error = 4 * fit.sd() / np.sqrt(fit.diagnostics["ess_bulk"])
+        assert (np.abs(fit.mean() - weight @ f) < error).all()
+        link, response = bz.credible_band(fit), bz.credible_band(fit, scale="response")
+        np.testing.assert_allclose(response.upper, np.exp(link.upper))
+        assert (bz.prediction_band(fit, at=x, weights=exposure).upper >= y).all()
+
+    def test_loo_prefers_student_t_noise_when_there_are_outliers(self):
+        x, y = curve_data(60)
+        y[::15] += 4
+        rows = {"log_likelihood": True, "posterior_predictive": True}
+        robust = bz.smooth(x, y, family="student_t", engine="stan", draws=400, **rows, **self.OPTIONS)
+        plain = bz.smooth(x, y, noise_model="iid", **rows)
+        assert "nuts" in robust.summary() and np.std(robust.mean() - np.sin(2 * np.pi * x)) < 0.15
+        arviz = _arviz._arviz()
+        with np.errstate(all="ignore"), pytest.warns(UserWarning):  # outliers have large Pareto k
+            assert arviz.compare({"t": robust.idata, "normal": plain.idata}).index[0] == "t"
+        plot = getattr(arviz, "plot_ppc_dist", None) or arviz.plot_ppc
+        assert plot(robust.idata, **{"num_samples" if hasattr(arviz, "plot_ppc_dist") else "num_pp_samples": 5}) is not None
+
+
+@pytest.mark.parametrize(
+    ("family", "law"),
+    [
+        ("gaussian", lambda eta, extra: stats.norm(eta, 0.7 / extra**0.5).logpdf),
+        ("student_t", lambda eta, extra: stats.t(4, eta, 0.7 / extra**0.5).logpdf),
+        ("poisson", lambda eta, extra: stats.poisson(extra * np.exp(eta)).logpmf),
+        ("binomial", lambda eta, extra: stats.binom(extra, special.expit(eta)).logpmf),
+    ],
+)
+def test_pointwise_likelihoods_and_draws_are_scipys(family, law):
+    own, eta, extra = bz.families.FAMILIES[family](4.0), np.full(20_000, 0.3), np.full(20_000, 5.0)
+    y = own.draw(eta, 0.7, extra, np.random.default_rng(0))
+    logp = law(eta, extra)(y)
+    np.testing.assert_allclose(own.logpdf(y, eta, 0.7, extra), logp)
+    assert abs(logp.mean() + law(0.3, 5).__self__.entropy()) < 4 * logp.std() / np.sqrt(20_000)

@@ -1,0 +1,63 @@
+"""The examples and the docs' code run, and give what they say."""
+
+import re
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bnpzoo as bz
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def example(name):
+    return runpy.run_path(str(ROOT / "examples" / name))
+
+
+def test_co2_grows_faster_than_it_did():
+    fit = example("co2.py")["fit"]
+    early, late = fit.curve(component="trend").mean(["1963-01-01", "1998-01-01"], deriv=1)
+    assert 0.3 < early < 1 and 2 < late < 3.5  # ppm a year; 1998 was a record
+
+
+def test_the_sea_has_warmed():
+    assert example("grouped.py")["warming"].center.min() > 0
+
+
+def test_deconvolution_beats_the_averages():
+    found = example("deconvolution.py")
+    error, blurred = found["band"].center - found["monthly"], found["averages"] - found["monthly"][2:-2]
+    assert error.std() < blurred.std()
+
+
+@pytest.mark.ecosystem
+@pytest.mark.filterwarnings("ignore::bnpzoo.SamplingWarning")
+def test_the_templates_two_programs_agree(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples" / "template")
+    run = example("template/run.py")
+    data = run["prepare"](*run["simulate"](0, groups=6), K=8, J=2)
+    pymc = run["sample_pymc"](data, chains=2, cores=1, tune=400, draws=600, progressbar=False, nuts_sampler="pymc")
+    stan = run["sample_stan"](data, chains=2, show_progress=False)
+    one, other = (bz.credible_band(idata, var_name="f", x=run["GRID"]) for idata in (pymc, stan))
+    sd = (one.upper - one.center) / one.multiplier
+    assert np.abs((one.center - other.center) / sd).max() < 4 * np.sqrt(2 / 200)  # ESS is above 200
+    assert other.contains(run["truth"])
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/models.md", "docs/sets.md", "docs/bands.md", "docs/data.md"])
+def test_the_docs_code_runs(page):
+    blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+    assert blocks
+    exec("\n".join(blocks), {})
+
+
+def test_the_pages_taken_from_the_source_are_current():
+    for name, text in runpy.run_path(str(ROOT / "docs" / "build.py"))["pages"]().items():
+        assert (ROOT / "docs" / name).read_text() == text, "run: python docs/build.py"
