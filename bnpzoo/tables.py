@@ -153,11 +153,7 @@ class Table:
         elif re.fullmatch(_DAY_MONTH, first) or re.search(
             r"\d.*[A-Za-z]{3}|[A-Za-z]{3}.*\d", first
         ):
-            guess = pd.tseries.api.guess_datetime_format
-            with warnings.catch_warnings(action="ignore"):
-                formats = {
-                    guess(cell, dayfirst=d) for cell in cells.iloc[:40] for d in (False, True)
-                }
+            formats = {_guess(cell, day_first) for cell in cells.iloc[:40] for day_first in (False, True)}
             options = [{"format": form} for form in sorted(filter(None, formats))]
             self._refuse(
                 cells,
@@ -177,6 +173,14 @@ class Table:
                 problem = "may be day or month first; pass --date-format, such as %d/%m/%Y"
                 self._refuse(cells, readings[0] != other, problem)
         return readings[0].reindex(self.cells[name].index)
+
+
+def _guess(cell: str, day_first: bool) -> str | None:
+    """pandas' guess at a date's format, which needs help with two-digit years."""
+    full = re.sub(r"^(\d{1,2}[-/. ]\w+[-/. ])(\d\d)(?!\d)", r"\g<1>20\2", cell)
+    with warnings.catch_warnings(action="ignore"):
+        form = pd.tseries.api.guess_datetime_format(full, dayfirst=day_first)
+    return form.replace("%Y", "%y") if form and full != cell else form
 
 
 def _as_numbers(text: pd.Series, decimal: str) -> pd.Series:

@@ -16,15 +16,15 @@ Matrix = list[list[Tensor]]
 
 
 def _top_moment(xp: Any, x: Tensor, power: int) -> Tensor:
-    """The integral of u^power exp(-x u) over (0, 1): by series for small x, else by parts."""
+    """The integral of u^power exp(-x u) over (0, 1): by quadrature for small x, else by parts."""
     small, large = xp.minimum(x, 1.0), xp.maximum(x, 1.0)
-    series = 1.0
-    for k in range(18, 0, -1):
-        series = 1 + series * small / (power + 1 + k)
+    nodes, weights = np.polynomial.legendre.leggauss(7)
+    u = (nodes + 1) / 2
+    summed = (xp.exp(-small[..., None] * u) * (u**power * weights / 2)).sum(axis=-1)
     parts = (1 - xp.exp(-large)) / large
     for k in range(1, power + 1):
         parts = (k * parts - xp.exp(-large)) / large
-    return xp.where(x < 1, series * xp.exp(-small) / (power + 1), parts)
+    return xp.where(x < 1, summed, parts)
 
 
 def transition(xp: Any, dt: Array, rate: Tensor, d: int) -> Matrix:
