@@ -191,7 +191,9 @@ class Fit:
         lines = [f"{type(self.model).__name__}: {first[0]}", *first[1:]]
         lines.append(f"{METHODS[self.method]} on the {self.engine} engine, by {found['route']}")
         if "error" in found:
-            lines[-1] += f" ({found['nodes']:,} nodes, error {'about' if 'sampling' in found['route'] else 'below'} {found['error']:.1g} sd)"
+            lines[-1] += (
+                f" ({found['nodes']:,} nodes, error {'about' if 'sampling' in found['route'] else 'below'} {found['error']:.1g} sd)"
+            )
         if "r_hat" in found:
             lines.append(
                 f"{self.shape[0]} chains of {self.shape[1]:,} draws: R-hat {found['r_hat']:.3f}, "

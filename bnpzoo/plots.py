@@ -55,11 +55,19 @@ def curve(
             np.clip(400 / len(values) ** 0.7, 1, 14),
             "data" + f" (1 in {step})" * (step > 1),
         )
-        ax.scatter(dots, values, s=size, color=dot, alpha=0.5, linewidths=0, label=name if keyed else None)
+        ax.scatter(
+            dots, values, s=size, color=dot, alpha=0.5, linewidths=0, label=name if keyed else None
+        )
     if band is not None:
         lower, upper, name = band
         ax.fill_between(
-            x[order], lower[order], upper[order], color=fill, alpha=0.25, lw=0, label=name if keyed else None
+            x[order],
+            lower[order],
+            upper[order],
+            color=fill,
+            alpha=0.25,
+            lw=0,
+            label=name if keyed else None,
         )
     if draws is not None and len(draws):
         faint = float(np.clip(4 / len(draws) ** 0.7, 0.04, 0.5))

@@ -153,7 +153,9 @@ class Table:
         elif re.fullmatch(_DAY_MONTH, first) or re.search(
             r"\d.*[A-Za-z]{3}|[A-Za-z]{3}.*\d", first
         ):
-            formats = {_guess(cell, day_first) for cell in cells.iloc[:40] for day_first in (False, True)}
+            formats = {
+                _guess(cell, day_first) for cell in cells.iloc[:40] for day_first in (False, True)
+            }
             options = [{"format": form} for form in sorted(filter(None, formats))]
             self._refuse(
                 cells,

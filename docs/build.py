@@ -7,7 +7,16 @@ from pathlib import Path
 
 import bnpzoo as bz
 from bnpzoo import support
-from bnpzoo.structures import basis, grouped, nongaussian, rotated, sequence, sieve, statespace, student
+from bnpzoo.structures import (
+    basis,
+    grouped,
+    nongaussian,
+    rotated,
+    sequence,
+    sieve,
+    statespace,
+    student,
+)
 
 DOCS = Path(__file__).parent
 NOTE = "<!-- Written by docs/build.py from the source. -->"
@@ -28,14 +37,28 @@ def fenced(language: str, code: str) -> str:
 
 
 def programs() -> str:
-    parts = ["# Programs", NOTE, "Each structure's equations, its PyMC code, and the blocks of its Stan programs that define the posterior."]
+    parts = [
+        "# Programs",
+        NOTE,
+        "Each structure's equations, its PyMC code, and the blocks of its Stan programs that define the posterior.",
+    ]
     for title, (kind, names) in PROGRAMS.items():
-        methods = [f for name, f in vars(kind).items() if "pymc" in name and "conditional" not in name and callable(f)]
+        methods = [
+            f
+            for name, f in vars(kind).items()
+            if "pymc" in name and "conditional" not in name and callable(f)
+        ]
         code = "\n".join(textwrap.dedent(inspect.getsource(f)) for f in methods)
-        parts += [f"## {title}", fenced("text", inspect.getmodule(kind).__doc__), fenced("py", code)]
+        parts += [
+            f"## {title}",
+            fenced("text", inspect.getmodule(kind).__doc__),
+            fenced("py", code),
+        ]
         for name in names:
             source = (DOCS.parent / "stan" / f"{name}.stan").read_text()
-            blocks = re.search(r"^parameters \{.*?^model \{.*?^\}", source, re.DOTALL | re.MULTILINE)
+            blocks = re.search(
+                r"^parameters \{.*?^model \{.*?^\}", source, re.DOTALL | re.MULTILINE
+            )
             parts += [f"[{name}.stan](../stan/{name}.stan)", fenced("stan", blocks[0])]
     return "\n\n".join(parts) + "\n"
 
@@ -43,21 +66,33 @@ def programs() -> str:
 def entry(name: str, thing: object) -> str:
     shown = []
     for p in inspect.signature(thing).parameters.values():
-        if p.name != "self" and not p.name.startswith("_") and p.name not in ("gridded", "noise_shape"):
+        if (
+            p.name != "self"
+            and not p.name.startswith("_")
+            and p.name not in ("gridded", "noise_shape")
+        ):
             default = getattr(p.default, "title", None) if hasattr(p.default, "hypers") else None
             stars = {p.VAR_POSITIONAL: "*", p.VAR_KEYWORD: "**"}.get(p.kind, "")
-            shown.append(stars + p.name + ("" if p.default is p.empty else f"={default or repr(p.default)}"))
+            shown.append(
+                stars + p.name + ("" if p.default is p.empty else f"={default or repr(p.default)}")
+            )
     return f"**`{name}({', '.join(shown)})`**\n\n" + inspect.cleandoc(thing.__doc__ or "")
 
 
 def api() -> str:
     parts = ["# API", NOTE, "## bnpzoo"]
     things = {name: getattr(bz, name) for name in sorted(bz.__all__)}
-    parts += [entry(name, t) for name, t in things.items() if callable(t) and t not in (bz.Fit, bz.SamplingWarning)]
+    parts += [
+        entry(name, t)
+        for name, t in things.items()
+        if callable(t) and t not in (bz.Fit, bz.SamplingWarning)
+    ]
     parts += ["## Fit", inspect.cleandoc(bz.Fit.__doc__)]
     methods = ("mean", "sd", "curve", "plot", "plot_likelihood", "summary", "extend", "save")
     parts += [entry(f"Fit.{name}", getattr(bz.Fit, name)) for name in methods]
-    parts += [entry(f"Model.{name}", getattr(bz.WhiteNoise, name)) for name in ("to_pymc", "to_stan")]
+    parts += [
+        entry(f"Model.{name}", getattr(bz.WhiteNoise, name)) for name in ("to_pymc", "to_stan")
+    ]
     parts += [entry("WhiteNoise.from_grid", bz.WhiteNoise.from_grid)]
     for module in bz.priors, bz.hyperpriors, bz.bases, bz.operators, bz.theory:
         parts += [f"## {module.__name__}", inspect.cleandoc(module.__doc__)]
@@ -66,7 +101,13 @@ def api() -> str:
 
 
 def pages() -> dict[str, str]:
-    engines = re.sub(r"\| Model \| Methods .*?\n\n", support.markdown() + "\n\n", (DOCS / "engines.md").read_text(), count=1, flags=re.DOTALL)
+    engines = re.sub(
+        r"\| Model \| Methods .*?\n\n",
+        support.markdown() + "\n\n",
+        (DOCS / "engines.md").read_text(),
+        count=1,
+        flags=re.DOTALL,
+    )
     return {"programs.md": programs(), "api.md": api(), "engines.md": engines}
 
 

@@ -19,12 +19,21 @@ def assert_at_least(hits, rate):
 
 @pytest.mark.parametrize(
     ("name", "n", "deriv", "level"),
-    [("szabo", 200, 0, 0.95), ("kink", 1000, 0, 0.95), ("wahba3", 32, 0, 0.95), ("wahba2", 200, 1, 0.95), ("sine", 200, 0, 0.6)],
+    [
+        ("szabo", 200, 0, 0.95),
+        ("kink", 1000, 0, 0.95),
+        ("wahba3", 32, 0, 0.95),
+        ("wahba2", 200, 1, 0.95),
+        ("sine", 200, 0, 0.6),
+    ],
 )
 def test_the_default_band_covers(name, n, deriv, level):
     problem = problems.get(name)
     truth = problem.truth(GRID, deriv)
-    bands = (bz.confidence_band(bz.smooth(*problem.data(n, seed)), level, GRID, deriv) for seed in range(60))
+    bands = (
+        bz.confidence_band(bz.smooth(*problem.data(n, seed)), level, GRID, deriv)
+        for seed in range(60)
+    )
     assert_at_least([band.contains(truth) for band in bands], level - 0.05)
 
 
@@ -34,7 +43,9 @@ def test_the_confidence_band_holds_the_credible_one_and_grows_with_its_level():
     assert (low.upper < usual.upper).all() and (usual.upper < high.upper).all()
     assert usual.contains(bz.credible_band(fit, 0.9).upper)
     np.testing.assert_allclose(usual.center, fit.mean(usual.x))
-    assert "95% simultaneous confidence band" in [t.get_text() for t in fit.plot().get_legend().texts]
+    assert "95% simultaneous confidence band" in [
+        t.get_text() for t in fit.plot().get_legend().texts
+    ]
 
 
 def test_a_model_whose_coverage_is_unmeasured_gets_the_credible_band():
@@ -76,17 +87,24 @@ def noisy(kind, seed):
     return x, problems.sine.truth(x) + e * (0.11 + 0.44 * x if kind == "heteroscedastic" else 0.33)
 
 
-@pytest.mark.parametrize(("kind", "word"), [(None, ""), ("heteroscedastic", "heteroscedastic"), ("ar1", "AR(1)")])
+@pytest.mark.parametrize(
+    ("kind", "word"), [(None, ""), ("heteroscedastic", "heteroscedastic"), ("ar1", "AR(1)")]
+)
 def test_smooth_adopts_the_noise_that_the_data_have(kind, word):
     fits = [bz.smooth(*noisy(kind, seed)) for seed in range(15)]
     assert_at_least([fit.model.noise_model == kind and word in fit.summary() for fit in fits], 0.95)
-    assert_at_least([bz.confidence_band(fit, at=GRID).contains(problems.sine.truth) for fit in fits], 0.9)
+    assert_at_least(
+        [bz.confidence_band(fit, at=GRID).contains(problems.sine.truth) for fit in fits], 0.9
+    )
     if kind == "ar1":
         assert np.mean([fit.hyper["rho"] for fit in fits]) == pytest.approx(0.6, abs=0.05)
 
 
 def test_the_prediction_band_holds_new_observations():
-    (x, y), fresh = noisy("heteroscedastic", 0), np.array([noisy("heteroscedastic", s)[1] for s in range(1, 9)])
+    (x, y), fresh = (
+        noisy("heteroscedastic", 0),
+        np.array([noisy("heteroscedastic", s)[1] for s in range(1, 9)]),
+    )
     band = bz.prediction_band(bz.smooth(x, y), 0.9, at=x)
     inside = (band.lower < fresh) & (fresh < band.upper)
     # The noise sd in each half is known to about 1 / sqrt(500), which moves coverage by 0.015.
@@ -98,12 +116,25 @@ def trial():
     rng = np.random.default_rng(0)
     subject = rng.permutation(np.repeat(np.arange(7), [1, 3, 30, 5, 8, 2, 6]))
     x, arm = rng.random(len(subject)), np.where(subject < 4, "drug", "placebo")
-    return x, 3 + np.sin(4 * x) * (arm == "drug") + rng.normal(0, 0.4, 7)[subject] + rng.normal(0, 0.2, len(x)), subject, arm
+    return (
+        x,
+        3
+        + np.sin(4 * x) * (arm == "drug")
+        + rng.normal(0, 0.4, 7)[subject]
+        + rng.normal(0, 0.2, len(x)),
+        subject,
+        arm,
+    )
 
 
 def test_grouped_curves_match_dense_algebra(trial):
     x, y, subject, arm = trial
-    fixed = {"prior": priors.IntegratedBM(scale=4.0), "group_scale": 0.4, "group_length": 0.3, "sigma": 0.2}
+    fixed = {
+        "prior": priors.IntegratedBM(scale=4.0),
+        "group_scale": 0.4,
+        "group_length": 0.3,
+        "sigma": 0.2,
+    }
     fit, at = bz.fit(bz.GroupedRegression(x, y, subject, arm, **fixed)), np.array([0.2, 0.55, 0.9])
     omega = np.pi * np.arange(12) / 1.2 / np.ptp(x)
     share = (3 + (0.3 * omega) ** 2) ** -2 * np.r_[1, np.full(11, 2)]
@@ -115,7 +146,9 @@ def test_grouped_curves_match_dense_algebra(trial):
     def check(view, arms, groups):
         """The view is sum(arms[a] population_a) + sum(groups[g] deviation_g)."""
         curve = dense.integrated_bm(1, 0.0)
-        cov = 16 * curve(x, x) * (arm[:, None] == arm) + deviation(x, x) * (subject[:, None] == subject)
+        cov = 16 * curve(x, x) * (arm[:, None] == arm) + deviation(x, x) * (
+            subject[:, None] == subject
+        )
         cross = 16 * curve(x, at) * np.array([[arms.get(a, 0)] for a in arm])
         cross += deviation(x, at) * np.array([[groups.get(g, 0)] for g in subject])
         prior = 16 * curve(at, at) * sum(w * w for w in arms.values())
@@ -123,7 +156,9 @@ def test_grouped_curves_match_dense_algebra(trial):
         X = np.hstack([dense.polynomial(x, 1) * (arm == a)[:, None] for a in ("drug", "placebo")])
         new = np.hstack([dense.polynomial(at, 1) * arms.get(a, 0) for a in ("drug", "placebo")])
         mean, cov, _ = dense.condition(cov + 0.04 * np.eye(len(x)), X, y, cross, new, prior)
-        np.testing.assert_allclose([view.mean(at), view.sd(at)], [mean, np.sqrt(np.diag(cov))], atol=5e-4)
+        np.testing.assert_allclose(
+            [view.mean(at), view.sd(at)], [mean, np.sqrt(np.diag(cov))], atol=5e-4
+        )
 
     check(fit, {"drug": 0.5, "placebo": 0.5}, {})
     check(fit.curve(by="drug") - fit.curve(by="placebo"), {"drug": 1, "placebo": -1}, {})
@@ -131,7 +166,11 @@ def test_grouped_curves_match_dense_algebra(trial):
     check(fit.curve(group=2) - fit.curve(group=3), {}, {2: 1, 3: -1})
     check(fit.curve(group="someone new", by="placebo"), {"placebo": 1}, {99: 1})
     drawn = fit.structure.given(*fit.rows, Query(at, 0, fit.curve(group=2).part))
-    np.testing.assert_allclose(np.sqrt(drawn.mean.var(0) + drawn.var.mean(0)), fit.curve(group=2).sd(at), rtol=4 / 8000**0.5)
+    np.testing.assert_allclose(
+        np.sqrt(drawn.mean.var(0) + drawn.var.mean(0)),
+        fit.curve(group=2).sd(at),
+        rtol=4 / 8000**0.5,
+    )
 
 
 def test_a_difference_says_where_it_excludes_zero():
@@ -178,9 +217,17 @@ class TestFamilies:
 
     @pytest.mark.parametrize("engine", ["pymc", "stan"])
     def test_counts_match_importance_sampling_from_the_prior(self, engine):
-        x, y, exposure = np.array([0.0, 1, 2, 3]), np.array([0, 3, 5, 1]), np.array([1.0, 2, 1, 0.5])
+        x, y, exposure = (
+            np.array([0.0, 1, 2, 3]),
+            np.array([0, 3, 5, 1]),
+            np.array([1.0, 2, 1, 0.5]),
+        )
         prior = priors.SquaredExponential(1.5, bz.hyperpriors.HalfNormal(1.0))
-        fit = bz.fit(bz.GPRegression(x, y, prior, family="poisson", exposure=exposure, poly_degree=-1), engine=engine, **self.OPTIONS)
+        fit = bz.fit(
+            bz.GPRegression(x, y, prior, family="poisson", exposure=exposure, poly_degree=-1),
+            engine=engine,
+            **self.OPTIONS,
+        )
         rng = np.random.default_rng(0)
         f = rng.multivariate_normal(np.zeros(4), np.exp(-((x[:, None] - x) ** 2) / 4.5), 400_000)
         f *= np.abs(rng.standard_normal((400_000, 1)))
@@ -195,14 +242,22 @@ class TestFamilies:
         x, y = curve_data(60)
         y[::15] += 4
         rows = {"log_likelihood": True, "posterior_predictive": True}
-        robust = bz.smooth(x, y, family="student_t", engine="stan", draws=400, **rows, **self.OPTIONS)
+        robust = bz.smooth(
+            x, y, family="student_t", engine="stan", draws=400, **rows, **self.OPTIONS
+        )
         plain = bz.smooth(x, y, noise_model="iid", **rows)
         assert "nuts" in robust.summary() and np.std(robust.mean() - np.sin(2 * np.pi * x)) < 0.15
         arviz = _arviz._arviz()
         with np.errstate(all="ignore"), pytest.warns(UserWarning):  # outliers have large Pareto k
             assert arviz.compare({"t": robust.idata, "normal": plain.idata}).index[0] == "t"
         plot = getattr(arviz, "plot_ppc_dist", None) or arviz.plot_ppc
-        assert plot(robust.idata, **{"num_samples" if hasattr(arviz, "plot_ppc_dist") else "num_pp_samples": 5}) is not None
+        assert (
+            plot(
+                robust.idata,
+                **{"num_samples" if hasattr(arviz, "plot_ppc_dist") else "num_pp_samples": 5},
+            )
+            is not None
+        )
 
 
 @pytest.mark.parametrize(

@@ -31,10 +31,27 @@ def run(tmp_path, capsys):
 
 def test_the_table_is_the_confidence_band(run, tmp_path):
     files = [tmp_path / name for name in ("band.csv", "band.png", "fit.nc")]
-    code, out, _ = run(CLEAN, "--out", files[0], "--plot", files[1], "--save", files[2], "--level", 0.9, "--deriv", 1)
+    code, out, _ = run(
+        CLEAN,
+        "--out",
+        files[0],
+        "--plot",
+        files[1],
+        "--save",
+        files[2],
+        "--level",
+        0.9,
+        "--deriv",
+        1,
+    )
     assert code == 0 and "90% simultaneous confidence band" in out
-    pd.testing.assert_frame_equal(pd.read_csv(files[0]), bz.confidence_band(bz.smooth(x, y), 0.9, deriv=1).to_frame())
-    assert files[1].read_bytes().startswith(b"\x89PNG") and bz.load(files[2]).model.labels == ("Time", "Level")
+    pd.testing.assert_frame_equal(
+        pd.read_csv(files[0]), bz.confidence_band(bz.smooth(x, y), 0.9, deriv=1).to_frame()
+    )
+    assert files[1].read_bytes().startswith(b"\x89PNG") and bz.load(files[2]).model.labels == (
+        "Time",
+        "Level",
+    )
 
 
 @pytest.mark.parametrize(
@@ -54,7 +71,10 @@ def test_untidy_files_give_the_clean_result(run, content):
     assert run(content)[:2] == run(CLEAN)[:2]
 
 
-@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y", "%Y-%m-%dT00:00:00", "xlsx"])
+@pytest.mark.parametrize(
+    "form",
+    ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y", "%Y-%m-%dT00:00:00", "xlsx"],
+)
 def test_dates_and_workbooks(run, tmp_path, form):
     if form == "xlsx":
         TABLE.assign(Time=DAYS).to_excel(tmp_path / "in.xlsx", index=False, startrow=2, startcol=1)
@@ -95,14 +115,22 @@ def test_bad_input_gets_one_line_and_writes_nothing(run, tmp_path, content, opti
 
 
 def test_the_input_is_never_overwritten(run, tmp_path):
-    assert run(CLEAN, "--out", tmp_path / "in.csv")[0] == 1 and (tmp_path / "in.csv").read_text() == CLEAN
+    assert (
+        run(CLEAN, "--out", tmp_path / "in.csv")[0] == 1
+        and (tmp_path / "in.csv").read_text() == CLEAN
+    )
 
 
 def test_labels_stay_text(run, tmp_path):
     content = TABLE.assign(Arm=["=1+1", "$a_b$"] * 20, Who=np.arange(40) % 4).to_csv(index=False)
     options = ["--by", "Arm", "--group", "Who"]
-    assert run(content, *options, "--out", tmp_path / "band.xlsx", "--plot", tmp_path / "band.png")[0] == 0
-    cells = [row[4] for row in openpyxl.load_workbook(tmp_path / "band.xlsx").active.iter_rows(min_row=2)]
+    assert (
+        run(content, *options, "--out", tmp_path / "band.xlsx", "--plot", tmp_path / "band.png")[0]
+        == 0
+    )
+    cells = [
+        row[4] for row in openpyxl.load_workbook(tmp_path / "band.xlsx").active.iter_rows(min_row=2)
+    ]
     assert {(cell.value, cell.data_type) for cell in cells} == {("=1+1", "s"), ("$a_b$", "s")}
     curves = set(pd.read_csv(io.StringIO(run(content, *options, "--each-group")[1]))["curve"])
     assert {"'=1+1", "$a_b$", "1, $a_b$"} < curves
@@ -111,6 +139,11 @@ def test_labels_stay_text(run, tmp_path):
 
 @pytest.mark.ecosystem
 def test_the_demo_passes_its_cross_check(tmp_path):
-    done = subprocess.run([sys.executable, "-m", "bnpzoo", "demo", "--engine", "stan"], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-m", "bnpzoo", "demo", "--engine", "stan"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == 0 and "PASSED" in done.stdout, done.stderr
     assert (tmp_path / "demo-output" / "nile.png").exists()

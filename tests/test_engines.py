@@ -4,7 +4,7 @@ import cmdstanpy
 import numpy as np
 import pymc as pm
 import pytest
-from zoo import curve_data, sequence_data
+from zoo import ZOO, curve_data, sequence_data
 
 import bnpzoo as bz
 from bnpzoo import _arviz, priors
@@ -67,6 +67,23 @@ def test_units_do_not_matter_to_a_sampler(engine):
 @pytest.mark.filterwarnings("ignore::bnpzoo.SamplingWarning")
 def test_latent_forms_sample_the_right_posterior(make, method, form, engine):
     assert_agrees(sample(make(), engine, method=method, parameterization=form, chains=2, tune=500))
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    "name", ["sieve", "AR(1), tied", "pinned Brownian", "trend and season", "thin plate", "grouped"]
+)
+def test_each_program_draws_the_right_curves_given_its_hyperparameters(name, engine):
+    assert_agrees(sample(ZOO[name](), engine, method="eb", chains=2))
+
+
+@pytest.mark.parametrize(
+    ("name", "engine"),
+    [("splines", "pymc"), ("splines", "stan"), ("adaptive", "stan"), ("sieve", "stan")],
+)
+@pytest.mark.filterwarnings("ignore::bnpzoo.SamplingWarning")
+def test_hierarchical_runs_of_the_other_programs(name, engine):
+    assert_agrees(sample(ZOO[name](), engine, chains=2, tune=400))
 
 
 def test_nutpie():

@@ -33,7 +33,10 @@ def test_the_sea_has_warmed():
 
 def test_deconvolution_beats_the_averages():
     found = example("deconvolution.py")
-    error, blurred = found["band"].center - found["monthly"], found["averages"] - found["monthly"][2:-2]
+    error, blurred = (
+        found["band"].center - found["monthly"],
+        found["averages"] - found["monthly"][2:-2],
+    )
     assert error.std() < blurred.std()
 
 
@@ -43,7 +46,9 @@ def test_the_templates_two_programs_agree(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples" / "template")
     run = example("template/run.py")
     data = run["prepare"](*run["simulate"](0, groups=6), K=8, J=2)
-    pymc = run["sample_pymc"](data, chains=2, cores=1, tune=400, draws=600, progressbar=False, nuts_sampler="pymc")
+    pymc = run["sample_pymc"](
+        data, chains=2, cores=1, tune=400, draws=600, progressbar=False, nuts_sampler="pymc"
+    )
     stan = run["sample_stan"](data, chains=2, show_progress=False)
     one, other = (bz.credible_band(idata, var_name="f", x=run["GRID"]) for idata in (pymc, stan))
     sd = (one.upper - one.center) / one.multiplier
@@ -51,9 +56,13 @@ def test_the_templates_two_programs_agree(monkeypatch):
     assert other.contains(run["truth"])
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/models.md", "docs/sets.md", "docs/bands.md", "docs/data.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/models.md", "docs/sets.md", "docs/bands.md", "docs/data.md"]
+)
 def test_the_docs_code_runs(page):
-    blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+    blocks = re.findall(
+        r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE
+    )
     assert blocks
     exec("\n".join(blocks), {})
 

@@ -193,11 +193,14 @@ def test_simulated_coverage_of_a_fixed_prior_is_the_exact_one(alpha, covers):
 def test_errors_fall_at_the_predicted_rate(problem, alpha, method, slope):
     sizes, errors = 10.0 ** np.arange(5, 11), []
     for n in sizes:
-        model = problems.get(problem).simulate(n, 0, int(3 * n ** (0.5 if alpha else 0.4)), priors.Sobolev(alpha, 1.0))
+        model = problems.get(problem).simulate(
+            n, 0, int(3 * n ** (0.5 if alpha else 0.4)), priors.Sobolev(alpha, 1.0)
+        )
         law = bz.fit(model, method).coefficients()  # the posterior's own mean squared error
         count = len(model.obs)
         errors.append(
-            ((law.mean[:count] - problems.standard.coefficients(count)) ** 2).sum() + (law.sd[:count] ** 2).sum()
+            ((law.mean[:count] - problems.standard.coefficients(count)) ** 2).sum()
+            + (law.sd[:count] ** 2).sum()
         )
     # Adaptation may cost a logarithm, which moves the slope by about 1 / (2 log n).
     assert np.polyfit(np.log(sizes), np.log(errors) / 2, 1)[0] == pytest.approx(slope, abs=0.028)

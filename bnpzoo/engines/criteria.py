@@ -34,9 +34,7 @@ def _penalty(structure: Structure, hypers: tuple[Hyper, ...], method: str) -> Th
             raise ValueError('method="gcv" chooses scale / sigma, so leave scale free')
         hypers = _fix(hypers, sigma=noise.typical)
     elif noise.free:  # the risk needs a noise level to start from
-        hypers = _fix(
-            hypers, sigma=Surface(structure.evidence, hypers, structure.dof).best()[0]["sigma"][0]
-        )
+        hypers = _fix(hypers, sigma=structure.surface(hypers).best()[0]["sigma"][0])
 
     def loss(theta: Theta) -> tuple[Array, Array]:
         rss, trace = residual_terms(structure, theta)

@@ -27,7 +27,7 @@ class Hyperposterior:
 
     @cached_property
     def surface(self) -> Surface:
-        return Surface(self.structure.evidence, self.hypers, self.structure.dof)
+        return self.structure.surface(self.hypers)
 
     @property
     def integrates(self) -> bool:
@@ -42,7 +42,9 @@ class Hyperposterior:
         if not self.integrates:
             return quadrature.Rule(self.peaks.point[:1], np.ones(1), 0.0)
         f, few = self.surface.log_posterior, len(self.surface.free) <= self.structure.lattice_dims
-        return (quadrature.lattice(f, self.peaks) if few else None) or quadrature.importance(f, self.peaks)
+        return (quadrature.lattice(f, self.peaks) if few else None) or quadrature.importance(
+            f, self.peaks
+        )
 
     @cached_property
     def nodes(self) -> Nodes:
@@ -138,7 +140,7 @@ def profile(
             replace(h, value=float(values[step][0])) if h is own and not h.choices else h
             for h in hypers
         )
-        surface = Surface(structure.evidence, held, structure.dof)
+        surface = structure.surface(held)
         state = np.flatnonzero(surface.states == values[step]) if own.choices else slice(None)
         heights.append(
             surface.maximise(

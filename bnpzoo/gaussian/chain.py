@@ -56,7 +56,9 @@ def _chain_moments(
 
 
 @inline
-def _add(out: Array, i: int, start: Any, factor: float, source: Array, j: int, offset: Any, count: int) -> None:
+def _add(
+    out: Array, i: int, start: Any, factor: float, source: Array, j: int, offset: Any, count: int
+) -> None:
     if factor != 0:
         for p in range(np.uintp(count)):
             out[i, np.uintp(start) + p] += factor * source[j, np.uintp(offset) + p]
@@ -111,7 +113,9 @@ class Chain(Gaussians):
 
     def deviations(self, lanes: Array, noise: Array) -> Array:
         columns = np.ascontiguousarray(noise.T)
-        return _chain_paths(self.root, self.steps, self.roots, self.read, self.X, lanes, columns)[self.order].T
+        return _chain_paths(self.root, self.steps, self.roots, self.read, self.X, lanes, columns)[
+            self.order
+        ].T
 
 
 def chain(

@@ -1,6 +1,6 @@
 """The marginal likelihood as a surface over the free hyperparameters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -28,6 +28,15 @@ def _log_sum_exp(values: Array) -> Array:
     return top + np.log(np.exp(values - top[:, None]).sum(axis=1))
 
 
+def _promising(f: Objective, found: list[Peaks]) -> Array:
+    """The distinct peaks that come near the best of them under f."""
+    points = np.vstack([peaks.point for peaks in found])
+    apart = np.abs(points[:, None] - points).max(axis=2) > 0.2
+    points = points[(apart | ~np.tri(len(points), k=-1, dtype=bool)).all(axis=1)]
+    values = f(points)
+    return points[values >= values.max() - 30]
+
+
 @dataclass
 class Surface:
     """Coordinates u for the free, continuous hyperparameters: in the main, their logarithms.
@@ -41,6 +50,7 @@ class Surface:
     evidence: Evidence
     hypers: tuple[Hyper, ...]
     dof: int | None
+    sketches: Sequence["Surface"] = ()  # cheap likenesses, whose peaks are this one's starts
 
     def __post_init__(self) -> None:
         self.free = [h for h in self.hypers if h.free and not h.choices]
@@ -128,9 +138,11 @@ class Surface:
         if not self.free:
             point = np.zeros((1, 0))
             return Peaks(point, f(point), np.zeros((1, 0, 0)))
-        starts = np.vstack(
-            [survey(f, self.low, self._surveyed), self._quantiles()[1].clip(self.low, self.high)]
-        )
+        if self.sketches and not criterion:
+            starts = _promising(f, [sketch.maximise(tolerance=1e-4) for sketch in self.sketches])
+        else:
+            median = self._quantiles()[1].clip(self.low, self.high)
+            starts = np.vstack([survey(f, self.low, self._surveyed), median])
         return climb(f, starts, *self._bounds(1.0), tolerance)
 
     def best(self, tolerance: float = 1e-10) -> tuple[Theta, float]:
@@ -161,7 +173,10 @@ class Surface:
             np.minimum(self.low, low.clip(median - 10)),
             np.maximum(self._surveyed, high.clip(max=median + 10)),
         )
-        starts = np.vstack([survey(self.log_posterior, *box), median])
+        if self.sketches:
+            starts = _promising(self.log_posterior, [sketch.modes() for sketch in self.sketches])
+        else:
+            starts = np.vstack([survey(self.log_posterior, *box), median])
         return climb(self.log_posterior, starts, box[0] - 60, box[1] + 60, 1e-3)
 
     def nodes(self, u: Array, weights: Array, best_state: bool = False) -> Nodes:

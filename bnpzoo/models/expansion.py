@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._common import Array, Theta
-from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper
 from ..inputs import one_of
 from ..priors.process import Periodic, ProcessPrior, Scales, SquaredExponential, ThinPlate
@@ -111,7 +110,7 @@ def first_sizes(prior: Any, span: float) -> Sizes:
 
 def best_theta(structure: Structure) -> tuple[Theta, float]:
     """The likelihood's maximiser, near enough to judge a model by, and its height."""
-    return Surface(structure.evidence, structure.hypers, structure.dof).best(tolerance=1e-2)
+    return structure.surface(structure.hypers).best(tolerance=1e-2)
 
 
 def residual_correlation(structure: Structure, theta: Theta) -> float:

@@ -218,7 +218,9 @@ class PointModel(RowModel):
             slice(None, None, len(x) // 5000 + 1),
             slice(None),
         ):  # a glance usually settles it
-            X = polynomial((x[rows] - x[0]) / np.ptp(x, axis=0).max(), max(degree, 1 if len(x) > 2 else 0))
+            X = polynomial(
+                (x[rows] - x[0]) / np.ptp(x, axis=0).max(), max(degree, 1 if len(x) > 2 else 0)
+            )
             residual = y[rows] - X @ np.linalg.lstsq(X, y[rows])[0]
             if weight[rows] @ residual**2 + spare_ss > weight[rows].sum() * rounding:
                 break

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._common import Array, Tensor, Theta
 from ..gaussian.mixture import Gaussians
+from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper
 
 Variables = dict[str, Array]  # a sampler's own variables, one row for each draw
@@ -39,6 +40,10 @@ class Structure:
     def evidence(self, theta: Theta) -> tuple[Array, Array]:
         """logdet and quad, where the log marginal likelihood is -(logdet + quad) / 2 + const."""
         raise NotImplementedError
+
+    def surface(self, hypers: tuple[Hyper, ...]) -> Surface:
+        """The evidence over the free ones among `hypers`."""
+        return Surface(self.evidence, hypers, self.dof)
 
     def effective_dof(self, theta: Theta, scales: list[str] | None = None) -> float:
         """The trace of the hat matrix at one theta: the slope of logdet in the log prior variance."""

@@ -21,11 +21,13 @@ import numpy as np
 from .._common import Array, Tensor, Theta
 from ..gaussian import kalman, markov
 from ..gaussian.mixture import Gaussians
+from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper
 from ..priors.process import MarkovPrior
 from .base import Query, Structure, Variables, monomials, pymc_spare
 
 FOREVER = 1e30
+SKETCH = 400
 MAX_LATENT = 1000
 LEAST_NUGGET = 1e-4  # as a share of sigma, where no x are close enough to learn it from
 
@@ -105,6 +107,32 @@ class StateSpace(Structure):
         logdet, quad = kalman.evidence(self.knots, dynamics)
         count = len(self.x) + self.spare_dof
         return logdet + count * np.log(dynamics.noise), quad + self.spare_ss / dynamics.noise
+
+    def surface(self, hypers: tuple[Hyper, ...]) -> Surface:
+        """A long record is searched on two sketches: all of it coarsely, and a stretch in full."""
+        count, sketches = len(self.x), []
+        if count > 4 * SKETCH and not len(self.load):
+            size = max(SKETCH, int(2 * np.sqrt(count)))  # so that the two overlap in what they see
+            starts = np.r_[0, np.linspace(1, count - 1, size).astype(int)]
+            weight, x, y = (
+                np.add.reduceat(self.weight * v, starts) for v in (1, self.x - self.x[0], self.y)
+            )
+            scatter = (
+                self.weight @ (self.y - np.repeat(y / weight, np.diff(starts, append=count))) ** 2
+            )
+            spare = {
+                "spare_ss": self.spare_ss + scatter,
+                "spare_dof": self.spare_dof + count - len(x),
+            }
+            coarse = replace(self, x=self.x[0] + x / weight, y=y / weight, weight=weight, **spare)
+            rows = np.r_[0, (count - size) // 2 + np.arange(size), count - 1]
+            share = size / count
+            spare = {"spare_ss": self.spare_ss * share, "spare_dof": round(self.spare_dof * share)}
+            stretch = replace(
+                self, x=self.x[rows], y=self.y[rows], weight=self.weight[rows], **spare
+            )
+            sketches = [Surface(part.evidence, hypers, part.dof) for part in (coarse, stretch)]
+        return Surface(self.evidence, hypers, self.dof, sketches)
 
     def _reader(self, rate: Array, t: Array, deriv: int) -> tuple[Array, Array]:
         """The weights on the state and on beta that give a derivative in x."""
