@@ -11,7 +11,7 @@ from .gaussian.mixture import Mixture, Weights
 from .inputs import check_level
 from .sets.band import Band
 from .sets.field import field_of
-from .structures.base import Query, lanes_of
+from .structures.base import Query
 
 ROUGHER = 4.0  # the second fit's scale, as a multiple of the first's
 THRESHOLD = 0.3  # the pull, in the rougher fit's sds, that noise alone often reaches
@@ -28,12 +28,9 @@ def _normals(size: int) -> Array:
 
 def _thinned(fit: Any) -> Theta:
     """LANES sets of hyperparameters that stand for the whole posterior."""
-    theta, (weight, lane, stretch) = fit.nodes
-    picks = np.searchsorted(weight.cumsum(), (np.arange(LANES) + 0.5) / LANES).clip(
-        max=len(lane) - 1
-    )
-    own = lanes_of(theta, lane[picks])
-    return own | {h.name: own[h.name] * stretch[picks] for h in fit.hypers if h.amplitude}
+    weight = fit.nodes.weights.weight
+    picks = np.searchsorted(weight.cumsum(), (np.arange(LANES) + 0.5) / LANES)
+    return {h.name: fit.nodes.values(h)[picks] for h in fit.hypers}
 
 
 def _leverage_grid(fit: Any) -> tuple[Array, float]:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def all_hypers(hypers: tuple[Hyper, ...], learned: Mapping[str, Any], size: int) -> Theta:
     """`size` values of each hyperparameter: the learned ones, and the fixed ones repeated."""
     return {
-        h.name: np.broadcast_to(learned[h.name] if h.free else h.value, size).astype(
+        h.name: np.full(size, learned[h.name] if h.free else h.value).astype(
             int if h.choices else float
         )
         for h in hypers

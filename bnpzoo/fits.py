@@ -17,19 +17,11 @@ from .hyperpriors import Hyper
 from .inputs import one_of, whole
 from .models.base import Model
 from .predictive import add_rows
-from .priors import IntegratedBM, ThinPlate
 from .sets.field import Field, Sample, from_draws
 from .structures.base import Query, Structure, lanes_of
 from .structures.sequence import Sequence
+from .summary import summarise
 from .support import TABLE
-
-METHODS = {
-    "hb": "hierarchical Bayes",
-    "eb": "empirical Bayes",
-    "gcv": "generalised cross-validation",
-    "risk": "unbiased risk",
-    "lepski": "Lepski's method",
-}
 
 
 @dataclass(eq=False, repr=False)
@@ -67,7 +59,7 @@ class Fit:
 
     def law(self, query: Query) -> Mixture:
         """The posterior of the curve at some points."""
-        key = (query.at.tobytes(), query.deriv, repr(query.part))
+        key = (query.at.tobytes(), query.deriv, query.part)
         last = self.__dict__.get("_last_law")
         if last is None or last[0] != key:  # mean, sd and bands usually ask about the same points
             last = self.__dict__["_last_law"] = key, self._law(query)
@@ -95,15 +87,11 @@ class Fit:
 
     def for_derivative(self, deriv: int, part: Any) -> "Fit":
         """The fit that answers for a derivative: this one, or a refit under a smoother prior."""
-        key, refits = (
-            (whole("deriv", deriv, 0), repr(part)),
-            self.__dict__.setdefault("_refits", {}),
+        key, refits = (whole("deriv", deriv, 0), part), vars(self).setdefault("_refits", {})
+        model = (
+            self.model.for_derivative(deriv, part) if deriv and key not in refits else self.model
         )
-        if (
-            deriv
-            and key not in refits
-            and (model := self.model.for_derivative(deriv, part)) is not self.model
-        ):
+        if model is not self.model:
             from .fitting import fit
 
             engine = "exact" if "exact" in TABLE[model.entry].engines else self.engine
@@ -141,10 +129,11 @@ class Fit:
 
     def plot(self, ax: Any = None, **options: Any) -> Any:
         """Draw the data, the posterior mean and a labelled band, for each arm. See `Curve.plot`."""
-        for arm in enumerate(getattr(self.model, "arm_names", ())):
-            ax = self.curve(by=arm[1]).plot(ax, among=arm, **options)
-            ax.set_ylabel(ax.get_ylabel().removesuffix(f": {arm[1]}"), parse_math=False)
-        return ax if getattr(self.model, "arm_names", ()) else self.curve().plot(ax, **options)
+        arms = getattr(self.model, "arm_names", ())
+        for number, arm in enumerate(arms):
+            ax = self.curve(by=arm).plot(ax, among=(number, arm), **options)
+            ax.set_ylabel(ax.get_ylabel().removesuffix(f": {arm}"), parse_math=False)
+        return ax if arms else self.curve().plot(ax, **options)
 
     def plot_likelihood(self, name: str | None = None, ax: Any = None) -> Any:
         """Draw the log marginal likelihood over one hyperparameter, the others at their best."""
@@ -165,13 +154,9 @@ class Fit:
     @cached_property
     def typical(self) -> Theta:
         """One central value of every hyperparameter, as a single lane."""
-        theta, (weight, lane, stretch) = self.nodes
-        central = {}
-        for h in self.hypers:
-            logs = np.log(theta[h.name][lane] * (stretch if h.amplitude else 1))
-            value = np.exp([weight @ logs])
-            central[h.name] = value.round().astype(int) if h.choices else value
-        return central
+        nodes = self.nodes
+        central = {h: np.exp([nodes.weights.weight @ np.log(nodes.values(h))]) for h in self.hypers}
+        return {h.name: v.round().astype(int) if h.choices else v for h, v in central.items()}
 
     @cached_property
     def edf(self) -> float:
@@ -187,44 +172,7 @@ class Fit:
 
     def summary(self) -> Text:
         """The model, how it was fitted, the hyperparameters, and anything to beware of."""
-        found, first = self.diagnostics, self.model.describe()
-        lines = [f"{type(self.model).__name__}: {first[0]}", *first[1:]]
-        lines.append(f"{METHODS[self.method]} on the {self.engine} engine, by {found['route']}")
-        if "error" in found:
-            lines[-1] += (
-                f" ({found['nodes']:,} nodes, error {'about' if 'sampling' in found['route'] else 'below'} {found['error']:.1g} sd)"
-            )
-        if "r_hat" in found:
-            lines.append(
-                f"{self.shape[0]} chains of {self.shape[1]:,} draws: R-hat {found['r_hat']:.3f}, "
-                f"least ESS {min(found['ess_bulk'], found['ess_tail']):.0f}, "
-                f"{found['divergences']} divergences"
-            )
-        lines += [self._describe(h) for h in self.hypers if not h.hidden]
-        lines += [
-            f"{name} = {self.hyper[name]:.3g}" for name in self.structure.derived(self.typical)
-        ]
-        if (
-            any(h.name == "scale" for h in self.hypers)
-            and isinstance(getattr(self.model, "prior", None), IntegratedBM | ThinPlate)
-            and not self.hypers[-1].hidden
-        ):
-            lines.append(
-                f"penalty (sigma / scale)^2: {(self.typical['sigma'] / self.typical['scale'])[0] ** 2:.3g}"
-            )
-        if self.structure.normal and not self.structure.approximation:
-            lines.append(f"effective degrees of freedom: {self.edf:.1f}")
-        return Text("\n  ".join(lines + [f"note: {note}" for note in found["notes"]]))
-
-    def _describe(self, h: Hyper) -> str:
-        if not h.free:
-            return str(h)
-        if self.method != "hb":
-            return f"{h.name} = {self.hyper[h.name]:.4g}"
-        theta, (weight, lane, stretch) = self.nodes
-        values = theta[h.name][lane] * (stretch if h.amplitude else 1)
-        sd = np.sqrt(weight @ (values - self.hyper[h.name]) ** 2)
-        return f"{h.name} = {self.hyper[h.name]:.4g} (posterior sd {sd:.2g}; prior {h.prior})"
+        return summarise(self)
 
     @cached_property
     def rows(self) -> tuple[Theta, dict[str, Array]]:

@@ -45,7 +45,8 @@ def fit(
 
     `method` "hb" integrates over the free hyperparameters; "eb" plugs in the global maximiser of
     the marginal likelihood. `engine` is "exact" (the default where it exists), "pymc" or "stan".
-    `draws` is per chain. `log_likelihood` and `posterior_predictive` call `Fit.extend`. The other options after `seed` are for the sampling engines.
+    `draws` is per chain. `log_likelihood` and `posterior_predictive` call `Fit.extend`. The
+    other options after `seed` are for the sampling engines.
     """
     if not isinstance(model, Model):
         raise TypeError(

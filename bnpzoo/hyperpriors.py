@@ -1,7 +1,7 @@
 """Distributions for hyperparameters. Their arguments are in the units of the data."""
 
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass, fields, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -174,6 +174,10 @@ class Hyper:
             return f"{self.name} = {self.value:.6g} (fixed)"
         within = f" on {self.choices[0]} to {self.choices[-1]}" if self.choices else ""
         return f"{self.name} ~ {self.value}{within}"
+
+
+def fix(hypers: tuple[Hyper, ...], **values: float) -> tuple[Hyper, ...]:
+    return tuple(replace(h, value=float(values[h.name])) if h.name in values else h for h in hypers)
 
 
 def chosen(spec: Spec, default: Hyperprior) -> float | Hyperprior:

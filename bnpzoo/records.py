@@ -55,7 +55,7 @@ def decode(value: Any, arrays: list[Array], roots: tuple[type, ...]) -> Any:
     saved = {name: decode(item, arrays, roots) for name, item in value["fields"].items()}
     # Saved records were checked when they were made, and building them again would lose what
     # that settled, such as the count of dropped rows. A field added since keeps its default.
-    record = object.__new__(kind)
+    record: Any = object.__new__(kind)
     for name, item in saved.items():
         object.__setattr__(record, name, item)
     return record

@@ -105,9 +105,8 @@ def _first_model(x: Any, y: Any, prior: Any, options: dict[str, Any]) -> GPRegre
     except ValueError:
         if options["cells"] is None:
             raise
-    return GPRegression(
-        x, y, prior, **options | {"cells": None}
-    )  # a far outlier leaves too few cells
+    options["cells"] = None  # a far outlier leaves too few cells
+    return GPRegression(x, y, prior, **options)
 
 
 def _fine_enough(model: GPRegression, theta: Theta) -> bool:

@@ -83,10 +83,9 @@ class Table:
         if not path.is_file():
             raise FileNotFoundError(f"there is no file {path}")
         sheets = _sheets(path)
-        for separator, rows in sheets:
-            if found := _locate(rows, names):
-                break
-        else:
+        located = ((mark, rows, _locate(rows, names)) for mark, rows in sheets)
+        separator, rows, found = next((item for item in located if item[2]), ("", [], None))
+        if found is None:
             top = [row for _, rows in sheets for row in islice(rows, 5)]
             widest = max(top, key=lambda row: sum(cell != "" for cell in row), default=[])
             absent = [name for name in names if _key(name) not in map(_key, widest)]

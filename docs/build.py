@@ -40,7 +40,7 @@ def programs() -> str:
     parts = [
         "# Programs",
         NOTE,
-        "Each structure's equations, its PyMC code, and the blocks of its Stan programs that define the posterior.",
+        "Each structure's equations, its PyMC code, and its Stan programs' parameters and model.",
     ]
     for title, (kind, names) in PROGRAMS.items():
         methods = [

@@ -22,9 +22,8 @@ averages = (forward @ monthly).round(1)
 fit = bz.fit(bz.LinearInverse(averages, forward, grid=when, sigma=0.1 / np.sqrt(12)))
 band = bz.credible_band(fit)
 print(fit.summary(), "\nthe band holds every month:", band.contains(monthly))
-print(
-    f"error: {np.std(band.center - monthly):.2f} C, against {np.std(averages - monthly[2:-2]):.2f} C for the averages"
-)
+errors = np.std(band.center - monthly), np.std(averages - monthly[2:-2])
+print("error: {:.2f} C, against {:.2f} C for the averages".format(*errors))
 
 ax = band.plot(truth=monthly, data=(when[2:-2], averages))
 ax.set(xlabel="year", ylabel="temperature (C)")

@@ -72,9 +72,9 @@ def two_modes(height):
     kernel, scales = dense.integrated_bm(1, 0.0), np.geomspace(1, 1e5, 120)
 
     def profile(ratio):
-        loss = lambda u: (
-            -dense.posterior(kernel, ratio * np.exp(u), np.exp(2 * u), 1, x, y, x[:1])[2]
-        )  # noqa: E731
+        def loss(u):
+            return -dense.posterior(kernel, ratio * np.exp(u), np.exp(2 * u), 1, x, y, x[:1])[2]
+
         return -optimize.minimize_scalar(loss, bounds=(-4, 1), options={"xatol": 1e-3}).fun
 
     return bz.GPRegression(x, y), scales, np.array([profile(ratio) for ratio in scales[::3]])

@@ -81,6 +81,11 @@ def test_ties_are_weighted_means():
         )
 
 
+def test_repeated_rows_do_not_drive_the_noise_to_zero():
+    assert_same(bz.smooth(x, y), bz.smooth(np.tile(x, 2), np.tile(y, 2)))
+    assert bz.smooth(np.r_[x, x[::7]], np.r_[y, y[::7]]).hyper["sigma"] > 0.15
+
+
 DAYS = pd.date_range("2021-03-01", periods=100)
 DATES = {
     "days": DAYS.to_numpy("M8[D]"),

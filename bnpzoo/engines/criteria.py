@@ -1,20 +1,14 @@
 """Ways to choose hyperparameters other than by the likelihood."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from .._common import Array, Theta
 from ..gaussian.surface import Surface
-from ..hyperpriors import Hyper
+from ..hyperpriors import Hyper, fix
 from ..structures.base import Query, Structure
 
 LEPSKI = 0.5  # calibrated by `benchmarks/bands.py lepski`
 _STEP = 5e-3
-
-
-def _fix(hypers: tuple[Hyper, ...], **values: float) -> tuple[Hyper, ...]:
-    return tuple(replace(h, value=float(values[h.name])) if h.name in values else h for h in hypers)
 
 
 def residual_terms(structure: Structure, theta: Theta) -> tuple[Array, Array]:
@@ -32,9 +26,9 @@ def _penalty(structure: Structure, hypers: tuple[Hyper, ...], method: str) -> Th
     if noise.free and method == "gcv":
         if not all(h.free for h in hypers if h.amplitude):
             raise ValueError('method="gcv" chooses scale / sigma, so leave scale free')
-        hypers = _fix(hypers, sigma=noise.typical)
+        hypers = fix(hypers, sigma=noise.typical)
     elif noise.free:  # the risk needs a noise level to start from
-        hypers = _fix(hypers, sigma=structure.surface(hypers).best()[0]["sigma"][0])
+        hypers = fix(hypers, sigma=structure.surface(hypers).best()[0]["sigma"][0])
 
     def loss(theta: Theta) -> tuple[Array, Array]:
         rss, trace = residual_terms(structure, theta)
@@ -57,20 +51,18 @@ def _lepski(structure: Structure, hypers: tuple[Hyper, ...], grid: Array) -> The
     """The fewest terms whose fit stays within LEPSKI sqrt(log J) sds of the fit with any more, J."""
     terms, scale, _ = hypers
     if scale.free:  # vague, so that the number of terms does all the smoothing
-        hypers = _fix(hypers, scale=10 * scale.typical)
+        hypers = fix(hypers, scale=10 * scale.typical)
     surface, choices = Surface(structure.evidence, hypers, None), np.array(terms.choices)
-
-    def at(state: int) -> Theta:
-        point = surface.maximise(lambda u: surface.evaluate(u)[0][:, state]).point[:1]
-        return surface.theta(point) | {"terms": choices[[state]]}
-
-    lanes = {name: np.repeat(value, len(choices)) for name, value in at(-1).items()}
+    lanes = {
+        name: np.repeat(value, len(choices))
+        for name, value in surface.best_in(len(choices) - 1)[0].items()
+    }
     laws = structure.curve(lanes | {"terms": choices}, Query(grid))
     limits = LEPSKI * np.sqrt(np.log(choices.clip(2))[:, None] * laws.var)
     agrees = [
         (np.abs(laws.mean[k:] - mean) <= limits[k:]).all() for k, mean in enumerate(laws.mean)
     ]
-    return at(agrees.index(True))
+    return surface.best_in(agrees.index(True))[0]
 
 
 def choose(structure: Structure, hypers: tuple[Hyper, ...], method: str) -> Theta:

@@ -1,6 +1,6 @@
 """The exact engine: closed forms given the hyperparameters, and search or quadrature over them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from ..gaussian import quadrature
 from ..gaussian.mixture import Weights
 from ..gaussian.search import Peaks
 from ..gaussian.surface import Nodes, Surface
-from ..hyperpriors import Hyper
+from ..hyperpriors import Hyper, fix
 from ..structures.base import Structure, lanes_of
 from . import criteria
 
@@ -60,15 +60,10 @@ class Hyperposterior:
 
     def means(self) -> dict[str, float]:
         """The maximiser, or the posterior mean, of each free hyperparameter."""
-        theta, (weight, lane, stretch) = self.nodes
-        derived = {
-            name: float(weight @ v[lane]) for name, v in self.structure.derived(theta).items()
-        }
-        return derived | {
-            h.name: float(weight @ (theta[h.name][lane] * (stretch if h.amplitude else 1)))
-            for h in self.hypers
-            if h.free
-        }
+        theta, (weight, lane, _) = self.nodes
+        values = {name: v[lane] for name, v in self.structure.derived(theta).items()}
+        values |= {h.name: self.nodes.values(h) for h in self.hypers if h.free}
+        return {name: float(weight @ v) for name, v in values.items()}
 
     def diagnostics(self) -> dict[str, Any]:
         notes = self._notes() if self.method in ("hb", "eb") else []
@@ -134,17 +129,11 @@ def profile(
     )
     if own.choices:
         values = np.intersect1d(values.round(), own.choices)
-    heights = []
-    for step in batches(len(values), 1, "profile"):
-        held = tuple(
-            replace(h, value=float(values[step][0])) if h is own and not h.choices else h
-            for h in hypers
-        )
-        surface = structure.surface(held)
-        state = np.flatnonzero(surface.states == values[step]) if own.choices else slice(None)
-        heights.append(
-            surface.maximise(
-                lambda u, s=surface, k=state: s.evaluate(u)[0][:, k].max(axis=1)
-            ).value[0]
-        )  # type: ignore[misc]
-    return values, np.array(heights)
+
+    def height(value: float) -> float:
+        if not own.choices:
+            return structure.surface(fix(hypers, **{name: value})).best()[1]
+        surface = structure.surface(hypers)
+        return surface.best_in(own.choices.index(value))[1]
+
+    return values, np.array([height(values[k.start]) for k in batches(len(values), 1, "profile")])

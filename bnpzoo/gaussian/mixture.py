@@ -195,7 +195,8 @@ class Mixture:
 
     @cached_property
     def _moments(self) -> tuple[Array, Array]:
-        base, first, second = None, np.zeros(()), np.zeros(())
+        base: Any = None
+        first, second = np.zeros(()), np.zeros(())
         for laws, (weight, lane, stretch) in self._blocks():
             share = np.bincount(lane, weight)
             base = laws.mean[share.argmax()] if base is None else base

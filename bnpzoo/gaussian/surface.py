@@ -20,6 +20,10 @@ class Nodes(NamedTuple):
     theta: Theta
     weights: Weights
 
+    def values(self, h: Hyper) -> Array:
+        """One hyperparameter's value in each component."""
+        return self.theta[h.name][self.weights.lane] * (self.weights.stretch if h.amplitude else 1)
+
 
 def _log_sum_exp(values: Array) -> Array:
     if values.shape[1] == 1:
@@ -55,7 +59,11 @@ class Surface:
     def __post_init__(self) -> None:
         self.free = [h for h in self.hypers if h.free and not h.choices]
         self.discrete = next((h for h in self.hypers if h.choices), None)
-        self.states, self.log_states = self.discrete.states() if self.discrete else ([0], [0.0])
+        self.states: Array
+        self.log_states: Array
+        self.states, self.log_states = (
+            self.discrete.states() if self.discrete else (np.zeros(1), np.zeros(1))
+        )
         amplitudes = [h for h in self.hypers if h.amplitude]
         self.stretches = bool(self.dof and amplitudes and all(h.free for h in amplitudes))
         self.amplitude = np.array([h.amplitude and self.stretches for h in self.free], dtype=bool)
@@ -144,6 +152,13 @@ class Surface:
             median = self._quantiles()[1].clip(self.low, self.high)
             starts = np.vstack([survey(f, self.low, self._surveyed), median])
         return climb(f, starts, *self._bounds(1.0), tolerance)
+
+    def best_in(self, state: int) -> tuple[Theta, float]:
+        """The same as `best`, with the discrete hyperparameter held in one state."""
+        assert self.discrete
+        peaks = self.maximise(lambda u: self.evaluate(u)[0][:, state])
+        theta = self.theta(self.evaluate(peaks.point[:1])[1])
+        return theta | {self.discrete.name: self.states[[state]]}, float(peaks.value[0])
 
     def best(self, tolerance: float = 1e-10) -> tuple[Theta, float]:
         """The likelihood's maximiser, as one lane, and its height."""

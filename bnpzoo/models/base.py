@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._common import Array, resource
-from ..hyperpriors import Hyper
-from ..inputs import Axis, plane_points, positive, whole
+from ..hyperpriors import Hyper, fix
+from ..inputs import Axis, one_of, plane_points, positive, whole
 from ..structures.base import Query, Structure
 from ..support import choose
 
@@ -144,14 +144,12 @@ class Model:
 
     def hypers(self, fixed: Mapping[str, float] | None = None) -> tuple[Hyper, ...]:
         """The hyperparameters, with those named in `fixed` held at its values."""
-        known = {h.name: h for h in self.structure.hypers}
-        for name, value in (fixed or {}).items():
-            if name not in known:
-                raise ValueError(
-                    f"no hyperparameter is called {name!r}; there are {', '.join(known)}"
-                )
-            known[name] = replace(known[name], value=positive(name, value))
-        return tuple(known.values())
+        names = [h.name for h in self.structure.hypers]
+        values = {
+            one_of("a fixed name", name, names): positive(name, v)
+            for name, v in (fixed or {}).items()
+        }
+        return fix(self.structure.hypers, **values)
 
     def to_pymc(
         self,

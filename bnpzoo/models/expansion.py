@@ -102,7 +102,8 @@ def first_sizes(prior: Any, span: float) -> Sizes:
             )
         if need > MAX_CYCLES:
             raise ValueError(
-                f"length={length:g} needs a basis of more than {MAX_CYCLES} cycles; priors.Matern() has no limit"
+                f"length={length:g} needs a basis of more than {MAX_CYCLES} cycles; "
+                "priors.Matern() has no limit"
             )
         sizes[name] = max(int(np.ceil(need)), 8 if isinstance(term, Periodic) else 12)
     return sizes

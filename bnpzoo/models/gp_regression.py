@@ -6,7 +6,7 @@ on features by structures/basis.py.
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -72,7 +72,8 @@ class GPRegression(PointModel):
                 raise ValueError(f"this prior needs poly_degree of at least {usual}")
             if self.interval[0] < 0:
                 raise ValueError(
-                    f"with poly_degree={degree} the prior starts at x = 0, but x goes down to {self.interval[0]:g}"
+                    f"with poly_degree={degree} the prior starts at x = 0, "
+                    f"but x goes down to {self.interval[0]:g}"
                 )
         if not self._markov:
             self._size_basis()
@@ -191,8 +192,13 @@ class GPRegression(PointModel):
         design = expansion.spectral_design(self.prior, self.poly_degree, self.interval, sizes)
         if working is None:
             return Basis(design, *self.pooled, self.offset, hypers)
-        real = {"family": self.likelihood, "outcome": self.y - self.offset, "extra": self.extra}
-        return NonGaussian(design, self.points, *working, 0.0, 0, self.offset, hypers, **real)
+        real: dict[str, Any] = {
+            "family": self.likelihood,
+            "outcome": self.y - self.offset,
+            "extra": self.extra,
+        }
+        stand_in = self.points, working[0], working[1], 0.0, 0
+        return NonGaussian(design, *stand_in, self.offset, hypers, **real)
 
     def _size_basis(self) -> None:
         if self._plane:
@@ -223,12 +229,8 @@ class GPRegression(PointModel):
         working = family.working(y, eta, sigma, extra)
         for stage in range(4):
             if stage == 2:
-                sized = expansion.settle(
-                    lambda s, w=working: self._on_features(s, w),
-                    sized.sizes,
-                    self.grid,
-                    SAMPLED_CYCLES,
-                )  # type: ignore[misc]
+                build = partial(self._on_features, working=working)
+                sized = expansion.settle(build, sized.sizes, self.grid, SAMPLED_CYCLES)
             theta = expansion.best_theta(self._on_features(sized.sizes, working))[0]
             for _ in range(5):
                 fitted = (

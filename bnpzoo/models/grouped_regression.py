@@ -74,12 +74,14 @@ class GroupedRegression(PointModel):
             for name in ("by", "group")
             if getattr(self, name) is not None
         }
-        self._clean(**{name: codes for name, (codes, _) in given.items()})
-        codes, names = np.zeros((2, len(self.y)), int), {"by": (), "group": ()}
+        self._set(**{name: codes for name, (codes, _) in given.items()})
+        self._clean(*given)
+        codes = np.zeros((2, len(self.y)), int)
+        names: dict[str, tuple] = {"by": (), "group": ()}
         for row, name in zip(codes, names):
             if name in given:
                 used, row[:] = np.unique(getattr(self, name).astype(int), return_inverse=True)
-                names[name] = tuple(given[name][1][k] for k in used)  # type: ignore[assignment]
+                names[name] = tuple(given[name][1][k] for k in used)
                 self._set(**{name: frozen(np.array(names[name], dtype=object)[row])})
         self._set(codes=frozen(codes), arm_names=names["by"], group_names=names["group"])
         self._require(self.poly_degree)

@@ -170,7 +170,7 @@ class PointModel(RowModel):
     cells: int | None = field(default=None, kw_only=True)
     noise_shape: Any = field(default=None, kw_only=True)  # learned, for "heteroscedastic" noise
 
-    def _clean(self, *others: str, plane: bool = False, **known: Array) -> Array:
+    def _clean(self, *others: str, plane: bool = False) -> Array:
         """Check and freeze x, y and the columns named. Returns which rows are kept."""
         one_of("noise_model", self.noise_model, NOISE_MODELS)
         if plane and (self.cells or self.noise_model not in (None, "iid")):
@@ -184,7 +184,7 @@ class PointModel(RowModel):
             if plane
             else axis.encode("x", given, missing=True)
         )
-        columns = {"x": t, "y": numbers("y", self.y, missing=True)} | known
+        columns = {"x": t, "y": numbers("y", self.y, missing=True)}
         for name in others:
             values = getattr(self, name)
             columns[name] = numbers(
@@ -211,9 +211,6 @@ class PointModel(RowModel):
             raise ValueError(f"x has only {len(x)} distinct values, and this prior needs {flat}")
         if not self.noise.free:
             return
-        rounding = (
-            4 * np.finfo(float).eps * (abs(self.offset) + np.abs(y).max()) + 1e-13 * self.spread
-        ) ** 2
         for rows in (
             slice(None, None, len(x) // 5000 + 1),
             slice(None),
@@ -222,13 +219,13 @@ class PointModel(RowModel):
                 (x[rows] - x[0]) / np.ptp(x, axis=0).max(), max(degree, 1 if len(x) > 2 else 0)
             )
             residual = y[rows] - X @ np.linalg.lstsq(X, y[rows])[0]
-            if weight[rows] @ residual**2 + spare_ss > weight[rows].sum() * rounding:
+            if weight[rows] @ residual**2 + spare_ss > weight[rows].sum() * self._rounding**2:
                 break
         else:
             shape = "constant" if np.ptp(self.y) == 0 else "exactly a polynomial in x"
             raise ValueError(f"y is {shape}, so its noise cannot be learned; give sigma")
-        if spare_dof >= len(x) / 4 and spare_ss <= weight.sum() * rounding:
-            raise ValueError("tied x all have the same y: remove the repeated rows, or give sigma")
+        if len(x) + spare_dof <= flat:
+            raise ValueError(f"too few points: there are only {len(x)} distinct rows")
 
     def changed(self, **changes: Any) -> Self:
         """The same data under other settings."""
@@ -316,11 +313,20 @@ class PointModel(RowModel):
     def pooled(self) -> Pooled:
         x, y, weight = self.points, self.y - self.offset, self.extra
         if self.cells is None:
-            return pool(x, y, weight)
-        cell = cell_of(x, self.interval, self.cells)
-        used, *merged = _merge(cell, y, weight)
-        middle = np.bincount(cell, weight * (x - self.interval[0]))[used] / merged[1]
-        return Pooled(self.interval[0] + middle, *merged)  # type: ignore[arg-type]
+            pooled = pool(x, y, weight)
+        else:
+            cell = cell_of(x, self.interval, self.cells)
+            used, mean, total, squares, dof = _merge(cell, y, weight)
+            middle = np.bincount(cell, weight * (x - self.interval[0]))[used] / total
+            pooled = Pooled(self.interval[0] + middle, mean, total, squares, dof)
+        # Ties that all agree are repeated rows. As evidence they would drive sigma to zero.
+        repeated = pooled.spare_ss <= pooled.weight.sum() * self._rounding**2
+        return pooled._replace(spare_ss=0.0, spare_dof=0) if repeated else pooled
+
+    @property
+    def _rounding(self) -> float:
+        """Differences in y below this are lost to floating point."""
+        return 4 * float(np.spacing(abs(self.level))) + 1e-13 * self.spread
 
     @cached_property
     def scales(self) -> Scales:

@@ -120,7 +120,7 @@ class SeriesRegression(PointModel):
         scales, unit = self.scales, 1.0
         if self.known:
             unit = float(np.sqrt(self.known[1].var(axis=0).sum())) or 1.0
-        size, low = scales.size / unit, 1e-3 * scales.noise / np.sqrt(scales.count) / unit
+        size, low = scales.size / unit, 1e-3 * scales.noise / np.sqrt(scales.n) / unit
         scale = Hyper(
             "scale",
             chosen(self.scale, LogNormal(np.log(size), 1.5)),

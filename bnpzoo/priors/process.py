@@ -18,7 +18,7 @@ class Scales(NamedTuple):
 
     span: float  # of x
     spacing: float  # the typical gap between distinct x
-    count: int
+    n: int
     size: float  # sd of y
     noise: float  # sigma if it is known, else `size`
 
@@ -59,7 +59,7 @@ class ProcessPrior(Prior):
 def _scale(spec: Spec, data: Scales, power: float, typical: float, sd: float) -> Hyper:
     """A scale in units of y / x^power, whose hyperprior centres on `typical` times the data's."""
     default = LogNormal(np.log(typical * data.size / data.span**power), sd)
-    low = 1e-3 * data.noise / math.sqrt(data.count) / data.span**power
+    low = 1e-3 * data.noise / math.sqrt(data.n) / data.span**power
     high = 1e7 * max(data.size, data.noise) / data.spacing**power
     return Hyper("scale", chosen(spec, default), low, high, amplitude=True)
 

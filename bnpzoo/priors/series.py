@@ -14,7 +14,7 @@ from .base import Prior, fixed_or
 class SeriesScales(NamedTuple):
     """What default hyperpriors may know of the data, in the units of f."""
 
-    count: int
+    n: int
     size: float  # of the largest coefficient
     noise: float  # sd of the best-measured coefficient
     precision: float
@@ -70,7 +70,7 @@ class Analytic(SeriesPrior):
     stan_kind = 2
 
     def hypers(self, data: SeriesScales) -> tuple[Hyper, ...]:
-        a = Hyper("a", chosen(self.a, LogNormal(-3.0, 2.5)), 0.01 / data.count**2, 20.0)
+        a = Hyper("a", chosen(self.a, LogNormal(-3.0, 2.5)), 0.01 / data.n**2, 20.0)
         return a, _scale(self.scale, data)
 
     def log_variance(self, xp: Any, i: Array, theta: Theta) -> Tensor:
@@ -86,7 +86,7 @@ class SquaredExponentialType(SeriesPrior):
     stan_kind = 3
 
     def hypers(self, data: SeriesScales) -> tuple[Hyper, ...]:
-        a = Hyper("a", chosen(self.a, LogNormal(1.5, 1.5)), 0.1, 10.0 * data.count)
+        a = Hyper("a", chosen(self.a, LogNormal(1.5, 1.5)), 0.1, 10.0 * data.n)
         return a, _scale(self.scale, data)
 
     def log_variance(self, xp: Any, i: Array, theta: Theta) -> Tensor:
@@ -107,9 +107,9 @@ class Sieve(SeriesPrior):
         object.__setattr__(self, "terms", check_terms(self.terms))
 
     def hypers(self, data: SeriesScales) -> tuple[Hyper, ...]:
-        if isinstance(self.terms, int) and self.terms > data.count:
-            raise ValueError(f"terms={self.terms} exceeds the {data.count} observed coefficients")
-        choices = range(1, min(data.count, self.MAX_TERMS) + 1)
+        if isinstance(self.terms, int) and self.terms > data.n:
+            raise ValueError(f"terms={self.terms} exceeds the {data.n} observed coefficients")
+        choices = range(1, min(data.n, self.MAX_TERMS) + 1)
         return terms_hyper(self.terms, choices, 20.0), _scale(self.scale, data)
 
     def log_variance(self, xp: Any, i: Array, theta: Theta) -> Tensor:

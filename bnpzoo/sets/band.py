@@ -114,8 +114,9 @@ def credible_band(
 
     A "simultaneous" band is mean +- q sd, and holds whole curves at the points `at`. A "pointwise"
     one joins equal-tailed intervals, and "sqrt_log_n" is Sniekers' band: those intervals blown up
-    by sqrt(log n). For counts, `scale="response"` maps the band through the inverse link. For draws from another model, `var_name` picks the variable,
-    and `x` gives its points if its coordinates do not.
+    by sqrt(log n). For counts, `scale="response"` maps the band through the inverse link.
+    For draws from another model, `var_name` picks the variable, and `x` gives its points if
+    its coordinates do not.
     """
     one_of("kind", kind, ("simultaneous", "pointwise", "sqrt_log_n"))
     one_of("scale", scale, ("link", "response"))

@@ -197,6 +197,6 @@ def multiscale_band(
     field, obs, kappa = _observed(post, level, var_name, center)
     assert field.index is not None
     levels = np.floor(np.log2(np.maximum(np.arange(field.size), 1)))
-    weights = np.sqrt(levels + 1) * np.log(levels + np.e)
+    weights = np.sqrt(levels + 1) * np.log(levels + np.exp(1))
     radius = field.law.scaled(field.padded(kappa)).box_radius(obs, weights, level)
     return MultiscaleBand(field, level, obs, radius, weights, kappa)

@@ -29,7 +29,7 @@ class Structure:
     """
 
     hypers: tuple[Hyper, ...]  # sigma last
-    dof: int | None  # observations less flat coefficients; None if amplitudes cannot be stretched
+    dof: Any  # observations less flat coefficients; None if amplitudes cannot be stretched
     flat: int = 0  # coefficients with a flat prior
     normal: bool = True  # whether the lanes of `curve` are Gaussian
     approximation: str = ""  # what `evidence` and `curve` use, if they are not exact

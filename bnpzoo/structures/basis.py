@@ -68,7 +68,7 @@ class Basis(Structure):
         pivots = np.empty((len(sigma), sd.shape[1] + 1))
         for part in batches(len(sigma), 1e8 / sd.shape[1] ** 3, "likelihood"):
             pivots[part] = [np.diag(self._triangle(*lane)) for lane in zip(sd[part], sigma[part])]
-        logdet = np.log(pivots[:, :-1] ** 2).sum(axis=1) + 2 * self.dof * np.log(sigma)  # type: ignore[operator]
+        logdet = np.log(pivots[:, :-1] ** 2).sum(axis=1) + 2 * self.dof * np.log(sigma)
         return logdet, pivots[:, -1] ** 2 + self.data.spare_ss / sigma**2
 
     def _lane(self, theta: Theta) -> tuple[Any, Array, Array]:

@@ -54,6 +54,7 @@ class Spectral(Block):
         `constant` keeps a periodic prior's constant term, which a flat one would make redundant.
         """
         self.prior, self.span = prior, span
+        rate: Array
         if isinstance(prior, Periodic):
             omega = np.arange(1.0 - constant, cycles + 1)
             self.omega, self.cell, phase = _paired(omega, np.where(omega > 0, 2.0, 1.0))

@@ -86,7 +86,7 @@ class Design:
                 "priors.Adaptive(), IntegratedBM() and Matern() scale to any size"
             )
         p = polynomial(self.time(x[:1]), self.degree).shape[1]
-        T = np.empty((0, p + self.size + 1))
+        T: Any = np.empty((0, p + self.size + 1))
         for own in batches(len(y), 4e6 / self.size if forward is None else len(y), "features"):
             M = np.hstack(self.rows(Query(x[own] if forward is None else x)))
             M = np.column_stack([M if forward is None else forward @ M, y[own]])

@@ -104,7 +104,7 @@ class Grouped(Structure):
 
     # NumPy
 
-    def _reduce(self, log_length: float, log_ratio: float) -> tuple[Array, float]:
+    def _reduce(self, log_length: float, log_ratio: float) -> tuple[Any, float]:
         """Each arm's Gram matrix of [X, Phi, y] with the groups integrated out, and their log det."""
         W, logdet = _whiten(self.R, self.Z, np.exp(2 * log_ratio) * self.shares(np.exp(log_length)))
         stacks = (W[a:b].reshape(-1, W.shape[2]) for a, b in zip(self.edges, self.edges[1:]))
@@ -123,7 +123,7 @@ class Grouped(Structure):
 
     def evidence(self, theta: Theta) -> tuple[Array, Array]:
         sigma = theta["sigma"]
-        logdet, quad = 2 * self.dof * np.log(sigma), np.empty(len(sigma))  # type: ignore[operator]
+        logdet, quad = 2 * self.dof * np.log(sigma), np.empty(len(sigma))
         for part in batches(len(sigma), 100, "likelihood"):
             L, _, groups = self._arms(lanes_of(theta, part))
             squares = np.diagonal(L, axis1=2, axis2=3) ** 2
@@ -218,7 +218,7 @@ class Grouped(Structure):
         stacks = (W[a:b].reshape((-1, len(prior))) for a, b in zip(self.edges, self.edges[1:]))
         arms = [
             pt.linalg.cholesky(prior + s[:, None] * (rest + M.T @ M) * s)
-            for rest, M in zip(self.rest, stacks)
+            for rest, M in zip(list(self.rest), stacks)
         ]
         return pt.log(pt.diagonal(L, axis1=1, axis2=2)).sum(), arms, s[:-1]
 
@@ -228,7 +228,7 @@ class Grouped(Structure):
 
         groups, arms, _ = self._pymc_arms(theta)
         pm.Potential("y", -groups - sum(pt.log(pt.diag(L)[:-1]).sum() for L in arms))
-        pymc_spare(theta["sigma"], sum(L[-1, -1] ** 2 for L in arms), self.dof or 0)
+        pymc_spare(theta["sigma"], sum(L[-1, -1] ** 2 for L in arms), self.dof)
 
     def pymc_conditional(self, theta: Theta) -> None:
         import pymc as pm

@@ -38,7 +38,7 @@ class Rotated(Basis):
 
     def _terms(self, xp: Any, scale: Tensor, sigma: Tensor) -> tuple[Tensor, Tensor]:
         ratio = (self.s * (scale / sigma)[..., None, None]) ** 2
-        logdet = xp.log1p(ratio).sum(axis=-1) + 2 * self.dof * xp.log(sigma)[..., None]  # type: ignore[operator]
+        logdet = xp.log1p(ratio).sum(axis=-1) + 2 * self.dof * xp.log(sigma)[..., None]
         return logdet, ((self.z**2 / (1 + ratio)).sum(axis=-1) + self.rest) / sigma[..., None] ** 2
 
     def evidence(self, theta: Theta) -> tuple[Array, Array]:
@@ -67,14 +67,12 @@ class Rotated(Basis):
         import pymc as pm
         import pytensor.tensor as pt
 
-        sigma, prior = (
-            theta["sigma"],
-            theta["terms"].states() if "terms" in theta else (None, np.zeros(1)),
-        )
-        rows = [self._position(terms) for terms in prior[0]] if self.smaller else [0]
+        sigma = theta["sigma"]
+        sizes, log_prior = theta["terms"].states() if self.smaller else (self.sizes, 0.0)
+        rows = [self._position(terms) for terms in sizes]
         sd = pt.sqrt((theta["scale"] * self.s[rows]) ** 2 + sigma**2)
-        rest = (self.design.size - self.dof) * pt.log(sigma) - self.rest[rows] / sigma**2 / 2  # type: ignore[operator]
-        return prior[1] + pm.logp(pm.Normal.dist(0, sd), self.z[rows]).sum(axis=1) + rest
+        rest = (self.design.size - self.dof) * pt.log(sigma) - self.rest[rows] / sigma**2 / 2
+        return log_prior + pm.logp(pm.Normal.dist(0, sd), self.z[rows]).sum(axis=1) + rest
 
     def pymc(self, theta: Theta, form: str) -> None:
         import pymc as pm

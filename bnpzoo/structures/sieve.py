@@ -19,7 +19,7 @@ class SieveSequence(Sequence):
         sigma, top = theta["sigma"][:, None], terms.max()
         square = np.where(self.index > self.flat, self.obs**2, 0)
         beyond = np.r_[square[::-1].cumsum()[::-1], 0][terms]
-        logdet = 2 * self.dof * np.log(sigma) + 0 * terms  # type: ignore[operator]
+        logdet = 2 * self.dof * np.log(sigma) + 0 * terms
         quad = (self.n * beyond + self.spare_ss) / sigma**2
         for lanes in batches(len(sigma), 1e5 / top, "likelihood"):
             own = columns(theta, lanes)

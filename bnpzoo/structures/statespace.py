@@ -234,7 +234,8 @@ class StateSpace(Structure):
         )
         if form == "centered":
             later = self._unit * pm.Flat("later_std", shape=(n - skip, d))
-            previous, z = pt.concatenate([first, later[:-1]]), []
+            previous = pt.concatenate([first, later[:-1]])
+            z: list[Tensor] = []
             for a in range(d):  # each component of an innovation, given the earlier ones
                 mean = sum(T[a][b] * previous[:, b] for b in range(a, d))
                 mean += sum(L[a][b] * z[b] for b in range(a))

@@ -97,8 +97,8 @@ class Reference:
         """Draws of `fit`'s model that stand in for the truth. Their own error is allowed for."""
         posterior = _arviz.groups(idata)["posterior"]
         theta = {str(key): values.values.ravel() for key, values in posterior.data_vars.items()}
-        fields = (from_draws(idata, series, None, diagnose=False) for series in (False, True))
-        reference = cls(fit, theta, *fields, name, effective_size or np.inf)  # type: ignore[call-arg]
+        curve, ball = (from_draws(idata, series, None, diagnose=False) for series in (False, True))
+        reference = cls(fit, theta, curve, ball, name, effective_size or np.inf)
         if effective_size is None:
             for margin, size in zip(reference.margins, reference._scores(reference.read(idata))[1]):
                 margin.size = size
