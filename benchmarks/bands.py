@@ -198,7 +198,7 @@ def lepski(count):
             bz.SeriesRegression(*problem.data(n, rng))
             for rng in streams(count, problem.name, "lepski")
         ]
-        for criteria.LEPSKI in (0.5, 0.75, 1.0):
+        for criteria.LEPSKI in (0.75, 1.0, 1.25, 1.5):
             fits = [bz.fit(model, "lepski") for model in models]
             found = np.mean(
                 [judge(bz.credible_band(fit, at=GRID), problem.truth(GRID)) for fit in fits], axis=0

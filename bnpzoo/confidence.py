@@ -14,7 +14,7 @@ from .sets.field import field_of
 from .structures.base import Query
 
 ROUGHER = 4.0  # the second fit's scale, as a multiple of the first's
-THRESHOLD = 0.3  # the pull, in the rougher fit's sds, that noise alone often reaches
+THRESHOLD = 0.27  # the pull, in the rougher fit's sds, that noise alone often reaches
 GAIN = 3.0
 WINDOW = 0.25  # in degrees of freedom
 PLUG_IN = 1.2  # for a fit that ignores its hyperparameters' uncertainty

@@ -153,10 +153,13 @@ class Fit:
 
     @cached_property
     def typical(self) -> Theta:
-        """One central value of every hyperparameter, as a single lane."""
-        nodes = self.nodes
-        central = {h: np.exp([nodes.weights.weight @ np.log(nodes.values(h))]) for h in self.hypers}
-        return {h.name: v.round().astype(int) if h.choices else v for h, v in central.items()}
+        """Every hyperparameter's posterior mean, geometric for amplitudes, as a single lane."""
+        central, weight = {}, self.nodes.weights.weight[None]
+        for h in self.hypers:
+            values = self.nodes.values(h)
+            mean = np.exp(weight @ np.log(values)) if h.amplitude else weight @ values
+            central[h.name] = mean.round().astype(int) if h.choices else mean
+        return central
 
     @cached_property
     def edf(self) -> float:

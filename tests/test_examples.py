@@ -22,9 +22,10 @@ def example(name):
 
 
 def test_co2_grows_faster_than_it_did():
-    fit = example("co2.py")["fit"]
-    early, late = fit.curve(component="trend").mean(["1963-01-01", "1998-01-01"], deriv=1)
-    assert 0.3 < early < 1 and 2 < late < 3.5  # ppm a year; 1998 was a record
+    growth = bz.confidence_band(
+        example("co2.py")["trend"], at=["1963-01-01", "1998-01-01"], deriv=1
+    )
+    assert 0.3 < growth.center[0] < 1 and 1.5 < growth.center[1] < 3  # ppm a year
 
 
 def test_the_sea_has_warmed():

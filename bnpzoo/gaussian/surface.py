@@ -160,9 +160,15 @@ class Surface:
         theta = self.theta(self.evaluate(peaks.point[:1])[1])
         return theta | {self.discrete.name: self.states[[state]]}, float(peaks.value[0])
 
-    def best(self, tolerance: float = 1e-10) -> tuple[Theta, float]:
-        """The likelihood's maximiser, as one lane, and its height."""
-        peaks = self.maximise(tolerance=tolerance)
+    def best(self, tolerance: float = 1e-10, near: Theta | None = None) -> tuple[Theta, float]:
+        """The likelihood's maximiser, as one lane, and its height; with `near`, the closest peak."""
+        if near and self.free:
+            start = self._coordinates(np.log([near[h.name] for h in self.free]).T, 0)
+            peaks = climb(
+                self.log_likelihood, start.clip(self.low, self.high), *self._bounds(1.0), tolerance
+            )
+        else:
+            peaks = self.maximise(tolerance=tolerance)
         return self.nodes(peaks.point[:1], np.ones(1), best_state=True).theta, float(peaks.value[0])
 
     @property
@@ -175,9 +181,14 @@ class Surface:
 
     def _quantiles(self) -> Array:
         """Rows for the hyperpriors' 1%, 50% and 99% points, in the coordinates u."""
-        logs = np.log([h.prior.quantile([0.01, 0.5, 0.99]) for h in self.free]).T
+        return self._coordinates(
+            np.log([h.prior.quantile([0.01, 0.5, 0.99]) for h in self.free]).T, 1
+        )
+
+    def _coordinates(self, logs: Array, row: int) -> Array:
+        """u for rows of log hyperparameters, with amplitudes measured against one row's sigma."""
         if self.stretches:
-            logs += (self.reference - logs[1, -1]) * self.amplitude
+            logs += (self.reference - logs[row, -1]) * self.amplitude
             logs[:, -1] = 0.0
         return logs
 

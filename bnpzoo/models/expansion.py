@@ -109,9 +109,9 @@ def first_sizes(prior: Any, span: float) -> Sizes:
     return sizes
 
 
-def best_theta(structure: Structure) -> tuple[Theta, float]:
+def best_theta(structure: Structure, near: Theta | None = None) -> tuple[Theta, float]:
     """The likelihood's maximiser, near enough to judge a model by, and its height."""
-    return structure.surface(structure.hypers).best(tolerance=1e-2)
+    return structure.surface(structure.hypers).best(1e-2, near)
 
 
 def residual_correlation(structure: Structure, theta: Theta) -> float:
@@ -129,9 +129,10 @@ class Sized(NamedTuple):
 
 def settle(build: Callable[[Sizes], Structure], sizes: Sizes, grid: Array, most: int) -> Sized:
     """Double each block, up to `most`, until doubling it again would change the fit no more."""
+    near = None
     while True:
         current, doubled = build(sizes), build({name: 2 * size for name, size in sizes.items()})
-        theta, height = best_theta(doubled)
+        theta, height = best_theta(doubled, near)
         noise = doubled.hypers[-1]
         if noise.free and theta["sigma"][0] < LEAST_NOISE * noise.typical:
             raise ValueError(
@@ -152,4 +153,6 @@ def settle(build: Callable[[Sizes], Structure], sizes: Sizes, grid: Array, most:
         grow = [name for name in grow if 2 * sizes[name] <= most]
         if not grow:
             return Sized(sizes, max(errors.values()))
+        # Growth that only refines a fit needs no fresh survey; growth that finds new signal does.
+        near = theta if gain < 10 and residual_correlation(doubled, theta) < 4 else None
         sizes = sizes | {name: 2 * sizes[name] for name in grow}

@@ -227,11 +227,12 @@ class GPRegression(PointModel):
         eta, sigma = family.start(y, extra), 1.0
         sized = expansion.Sized(expansion.first_sizes(self.prior, self.scales.span), 0.0)
         working = family.working(y, eta, sigma, extra)
+        theta = None
         for stage in range(4):
             if stage == 2:
                 build = partial(self._on_features, working=working)
                 sized = expansion.settle(build, sized.sizes, self.grid, SAMPLED_CYCLES)
-            theta = expansion.best_theta(self._on_features(sized.sizes, working))[0]
+            theta = expansion.best_theta(self._on_features(sized.sizes, working), theta)[0]
             for _ in range(5):
                 fitted = (
                     self._on_features(sized.sizes, working).curve(theta, Query(self.points)).mean[0]

@@ -198,7 +198,7 @@ class Grouped(Structure):
         drawn = []
         for part in batches(len(theta["sigma"]), 100, "draws"):
             mean, root = self._population(lanes_of(theta, part))
-            drawn.append(mean + (rng.standard_normal(mean.shape)[..., None, :] @ root)[..., 0, :])
+            drawn.append(mean + np.einsum("gak,gakj->gaj", rng.standard_normal(mean.shape), root))
         return {"coef": np.concatenate(drawn)}
 
     # PyMC
