@@ -107,11 +107,11 @@ SECOND = {
 
 def noise(count):
     """The default beside the fit that is told the true noise, at n = 500."""
-    for name in SUITE:
+    for name in dict.fromkeys(SMOOTH + SUITE):
         problem, truth = bz.problems.get(name), bz.problems.get(name).truth(GRID)
         for kind in "five-fold", "AR(1), even x", "AR(1), random x":
             found = []
-            for rng in streams(count if name in SMOOTH else count // 4, name, kind):
+            for rng in streams(count if name in SMOOTH else count // 5, name, kind):
                 x = np.linspace(0, 1, 500) if "even" in kind else np.sort(rng.random(500))
                 e = rng.standard_normal(500)
                 if kind == "five-fold":
@@ -124,7 +124,7 @@ def noise(count):
                 fit = bz.smooth(x, y)
                 own = judge(bz.confidence_band(fit, at=GRID), truth)
                 oracle = np.nan
-                if len(found) < 15:
+                if len(found) < 8:
                     known = bz.fit(bz.GPRegression(x, y, bz.priors.Adaptive(), **told))
                     oracle = judge(bz.confidence_band(known, at=GRID), truth)[1]
                 found.append((own[0], own[1] / oracle, fit.model.noise_model is not None))

@@ -7,7 +7,7 @@ from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper, fix
 from ..structures.base import Query, Structure
 
-LEPSKI = 0.5  # calibrated by `benchmarks/bands.py lepski`
+LEPSKI = 1.0  # calibrated by `benchmarks/bands.py lepski`
 _STEP = 5e-3
 
 
