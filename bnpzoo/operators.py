@@ -19,7 +19,7 @@ __all__ = ["Diagonal", "Heat", "PeriodicConvolution", "Volterra", "blur_matrix"]
 class Operator:
     basis: ClassVar[Orthonormal | None] = None  # None if it acts on coefficients in any basis
 
-    def kappa(self, count: int, span: float = 1.0) -> Array:
+    def singular_values(self, count: int, span: float = 1.0) -> Array:
         """The first `count` singular values, on an interval of length `span`."""
         raise NotImplementedError
 
@@ -44,7 +44,7 @@ class Volterra(Operator):
 
     basis = Cosine(half=True)
 
-    def kappa(self, count: int, span: float = 1.0) -> Array:
+    def singular_values(self, count: int, span: float = 1.0) -> Array:
         return span / ((np.arange(count) + 0.5) * np.pi)
 
     def image(self, basis: Orthonormal) -> Orthonormal:
@@ -64,7 +64,7 @@ class Heat(Operator):
     def __post_init__(self) -> None:
         object.__setattr__(self, "time", positive("time", self.time))
 
-    def kappa(self, count: int, span: float = 1.0) -> Array:
+    def singular_values(self, count: int, span: float = 1.0) -> Array:
         return np.exp(-((np.arange(1, count + 1) * np.pi / span) ** 2) * self.time)
 
     @property
@@ -76,17 +76,17 @@ class Heat(Operator):
 class Diagonal(Operator):
     """Any singular values: an array, or a function of i = 1, 2, ..."""
 
-    values: Any
+    kappa: Any
 
-    def kappa(self, count: int, span: float = 1.0) -> Array:
-        given = self.values(np.arange(1.0, count + 1)) if callable(self.values) else self.values
+    def singular_values(self, count: int, span: float = 1.0) -> Array:
+        given = self.kappa(np.arange(1.0, count + 1)) if callable(self.kappa) else self.kappa
         kappa = numbers("kappa", given)
         if len(kappa) < count:
             raise ValueError(f"kappa has {len(kappa)} values, but there are {count} coefficients")
         return kappa[:count]
 
     def settled(self, count: int, span: float) -> Operator:
-        return Diagonal(frozen(self.kappa(count)))
+        return Diagonal(frozen(self.singular_values(count)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +129,7 @@ class PeriodicConvolution(Operator):
         spectrum = np.fft.rfft(values) * span / len(values)
         return np.pad(spectrum, (0, count))[(np.arange(count) + 1) // 2]
 
-    def kappa(self, count: int, span: float = 1.0) -> Array:
+    def singular_values(self, count: int, span: float = 1.0) -> Array:
         spectrum = self._spectrum(count, span)
         return np.r_[spectrum[0].real, np.abs(spectrum[1:])]
 

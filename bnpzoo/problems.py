@@ -45,7 +45,7 @@ class SequenceProblem:
         count = (
             int(np.clip(4 * np.sqrt(n), 200, 20_000)) if count is None else whole("count", count, 1)
         )
-        kappa = self.operator.kappa(count) if self.operator else 1.0
+        kappa = self.operator.singular_values(count) if self.operator else 1.0
         obs = kappa * self.coefficients(count) + np.random.default_rng(seed).normal(
             0, n**-0.5, count
         )

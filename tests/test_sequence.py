@@ -122,7 +122,7 @@ def test_refusals(make, message):
 
 def test_heat_at_time_one_is_finite_and_flat():
     operator = operators.Heat(1.0)
-    obs = sequence_data(1e12, 2000, kappa=operator.kappa(2000))
+    obs = sequence_data(1e12, 2000, kappa=operator.singular_values(2000))
     fit = bz.fit(bz.InverseProblem(obs, 1e12, operator, priors.Sobolev(scale=1.0)), "eb")
     assert "flat in alpha" in fit.summary()
     assert abs(fit.mean()[0] - np.sin(1)) < 4 * fit.sd()[0] < 0.1

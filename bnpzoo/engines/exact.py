@@ -52,7 +52,8 @@ class Hyperposterior:
             return Nodes(
                 criteria.choose(self.structure, self.hypers, self.method), Weights.equal(1)
             )
-        return self.surface.nodes(self.rule.points, self.rule.weights, self.method != "hb")
+        rule = self.rule.thinned()
+        return self.surface.nodes(rule.points, rule.weights, self.method != "hb")
 
     def mode(self) -> Theta:
         """The highest point, as one lane. It costs a search, but no quadrature."""
@@ -70,7 +71,7 @@ class Hyperposterior:
         found: dict[str, Any] = {"route": "closed form", "notes": notes}
         if self.integrates:
             kind = "importance sampling" if self.rule.basis is None else "quadrature"
-            found |= {"route": kind, "nodes": len(self.rule.weights), "error": self.rule.error}
+            found |= {"route": kind, "nodes": len(self.rule.weights), "error": self.rule.thinned().error}
         elif self.method != "hb" and any(h.free for h in self.hypers):
             found["route"] = "global search"
         if self.structure.approximation:

@@ -18,6 +18,7 @@ from .search import Objective, Peaks
 
 DROP = 14.0  # the lattice ends where the log density has fallen this far
 TOLERANCE = 0.01  # for half-rules; the whole rule's error is about the square of theirs
+KEPT = 400
 MAX_NODES = 300_000
 
 
@@ -54,6 +55,15 @@ class Rule:
     weights: Array
     error: float
     basis: Array | None = None
+
+    def thinned(self) -> "Rule":
+        """At most about KEPT nodes of an importance sample, as each costs a pass for every curve."""
+        if self.basis is not None or len(self.weights) <= KEPT:
+            return self
+        order = np.argsort(self.points.sum(axis=1))  # stratifies the resampling
+        picks = np.searchsorted(self.weights[order].cumsum(), (np.arange(KEPT) + 0.5) / KEPT)
+        kept, counts = np.unique(order[picks], return_counts=True)
+        return Rule(self.points[kept], counts / KEPT, float(np.hypot(self.error, KEPT**-0.5)))
 
     def sample(self, f: Callable[[Array], Array], size: int, rng: np.random.Generator) -> Array:
         """Draw points, and return the rest of `f` there. Its first column is the log density.
