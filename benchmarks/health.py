@@ -1,4 +1,4 @@
-"""Do the samplers mix under default settings? python benchmarks/health.py [pymc|stan ...]"""
+"""Do the samplers mix under default settings? python benchmarks/health.py [ENGINE] [PART OF A NAME]"""
 
 import sys
 
@@ -19,10 +19,12 @@ MODELS = {
 }
 
 if __name__ == "__main__":
+    engines = [word for word in sys.argv[1:] if word in ("pymc", "stan")] or ["pymc", "stan"]
+    wanted = [word for word in sys.argv[1:] if word not in engines] or [""]
     print("model | engine | R-hat | divergences | least ESS | cross-check")
     for name, model in MODELS.items():
-        for engine in sys.argv[1:] or ("pymc", "stan"):
-            fit = bz.fit(model, engine=engine, seed=1, progress=False)
+        for engine in engines * any(word in name for word in wanted):
+            fit = bz.fit(model, engine=engine, seed=1, progress=False, cores=1)
             found, verdict = fit.diagnostics, bz.crosscheck(fit).verdict
             least = min(found["ess_bulk"], found["ess_tail"])
             print(

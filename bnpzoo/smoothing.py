@@ -141,7 +141,11 @@ def _correlated(model: GPRegression) -> bool:
         np.sqrt(2.5 / len(steps)) - 0.5
     ):
         return False
-    plain, ar1 = (
-        GPRegression(x, y, Adaptive(), weights=weight, noise_model=kind) for kind in ("iid", "ar1")
-    )
+    try:
+        plain, ar1 = (
+            GPRegression(x, y, Adaptive(), weights=weight, noise_model=kind)
+            for kind in ("iid", "ar1")
+        )
+    except ValueError:  # this stretch has no noise at all
+        return False
     return best_theta(ar1.structure)[1] - best_theta(plain.structure)[1] > AR1_GAIN

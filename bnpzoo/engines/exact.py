@@ -71,7 +71,11 @@ class Hyperposterior:
         found: dict[str, Any] = {"route": "closed form", "notes": notes}
         if self.integrates:
             kind = "importance sampling" if self.rule.basis is None else "quadrature"
-            found |= {"route": kind, "nodes": len(self.rule.weights), "error": self.rule.thinned().error}
+            found |= {
+                "route": kind,
+                "nodes": len(self.rule.weights),
+                "error": self.rule.thinned().error,
+            }
         elif self.method != "hb" and any(h.free for h in self.hypers):
             found["route"] = "global search"
         if self.structure.approximation:

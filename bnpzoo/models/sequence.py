@@ -132,7 +132,9 @@ class SequenceModel(Model):
     @cached_property
     def structure(self) -> Sequence:
         count, grid, operator = len(self.obs), self.gridded, self._operator
-        kappa = operator.singular_values(count, np.ptp(self.interval)) if operator else np.ones(count)
+        kappa = (
+            operator.singular_values(count, np.ptp(self.interval)) if operator else np.ones(count)
+        )
         gain = np.abs(kappa).max()
         if gain < 1e-100:
             raise ValueError("the operator leaves nothing of f: every kappa is below 1e-100")
