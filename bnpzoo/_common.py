@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,12 @@ class Text(str):
 
     def __repr__(self) -> str:
         return str(self)
+
+
+def declared(record: Any, *extra: str) -> dict[str, Any]:
+    """A dataclass's state without its caches, which hold closures that cannot be pickled."""
+    names = {field.name for field in fields(record)} | set(extra)
+    return {name: value for name, value in vars(record).items() if name in names}
 
 
 def absent(term: Tensor) -> bool:

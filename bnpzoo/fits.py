@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _arviz, draws, plots
-from ._common import Array, Text, Theta
+from ._common import Array, Text, Theta, declared
 from .curves import Curve
 from .engines.exact import Hyperposterior, profile
 from .gaussian.mixture import Gaussians, Mixture, Weights
@@ -36,6 +36,9 @@ class Fit:
     diagnostics: dict[str, Any]
     seed: int
     shape: tuple[int, int]  # chains and draws
+
+    def __getstate__(self) -> dict[str, Any]:
+        return declared(self, "idata")
 
     @property
     def structure(self) -> Structure:

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,6 +25,13 @@ def test_saving_and_the_prediction_grid_change_nothing(name, tmp_path):
         np.testing.assert_allclose(getattr(loaded, moment)(at), among, 1e-12)
         np.testing.assert_allclose(getattr(fit, moment)(at[3:4]), among[3], 1e-7)
     np.testing.assert_allclose(loaded.idata.posterior["f"], fit.idata.posterior["f"], 1e-10)
+
+
+@pytest.mark.parametrize("name", ["grouped", "squared exponential"])
+def test_a_used_fit_can_go_to_another_process(name):
+    fit = bz.fit(ZOO[name](), "eb")
+    mean = fit.mean()
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(fit)).mean(), mean)
 
 
 def test_dates_labels_dropped_rows_and_draws_survive(tmp_path):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._common import Array, resource
+from .._common import Array, declared, resource
 from ..hyperpriors import Hyper, fix
 from ..inputs import Axis, one_of, plane_points, positive, whole
 from ..structures.base import Query, Structure
@@ -37,6 +37,9 @@ def stan_source(name: str) -> str:
 class Model:
     axis: Axis = field(default=Axis(), init=False)
     labels: tuple[str, str] = field(default=("x", "y"), init=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return declared(self)
 
     def _set(self, **values: Any) -> None:
         for name, value in values.items():

@@ -10,7 +10,7 @@ from .._common import Array
 from ..families import INVERSE_LINKS
 from ..gaussian.mixture import box_norm
 from ..inputs import one_of, positive
-from .base import SLACK, Set
+from .base import Set
 from .field import Field, Sample, field_of
 
 MAX_POINTS = 20_000
@@ -31,7 +31,8 @@ class Band(Set):
         return self.field.axis.decode(self.field.t)
 
     def holds(self, draws: Array, index: Array | None) -> Array:
-        slack = (SLACK - 1) * (self.upper - self.lower) + 2 * np.spacing(np.abs(self.center))
+        # Where a basis pins the curve, the band has no width and only rounding is left.
+        slack = 1e-9 * (self.upper - self.lower).max() + 2 * np.spacing(np.abs(self.center))
         return ((draws >= self.lower - slack) & (draws <= self.upper + slack)).all(axis=1)
 
     def excludes(self, value: float = 0.0) -> list[tuple[Any, Any]]:
@@ -86,7 +87,7 @@ class Band(Set):
 
 def largest_deviation(center: Array, sd: Array) -> Any:
     """The statistic max |f - center| / sd. A point with no spread cannot be exceeded."""
-    return box_norm(center, np.where(sd > 1e-9 * sd.max(), sd, np.inf))
+    return box_norm(center, np.where(sd > 1e-6 * sd.max(), sd, np.inf))
 
 
 def simultaneous_multiplier(field: Field, level: float) -> float:
