@@ -190,7 +190,12 @@ class StateSpace(Structure):
         y, push = knots.y, np.zeros((len(seen), len(T)))
         if noise is not None:  # smoothing perturbed data and innovations gives a posterior draw
             y = y + pt.sqrt(variance) * noise[:, -1]
-            push = (markov.stacked(pt, markov.cholesky(pt, Q)) * noise[:, None, :-1]).sum(axis=-1)
+            still = np.r_[lead == 0 and not len(self.load), np.diff(knots.t) == 0]  # no innovation
+            safe = [
+                [entry + still * (a == b) for b, entry in enumerate(row)] for a, row in enumerate(Q)
+            ]
+            root = markov.stacked(pt, markov.cholesky(pt, safe)) * ~still[:, None, None]
+            push = (root * noise[:, None, :-1]).sum(axis=-1)
         X = monomials(knots.t, np.arange(self.flat))
         return smooth(markov.stacked(pt, T), markov.stacked(pt, Q), variance, seen, X, y, push)
 
