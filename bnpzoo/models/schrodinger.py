@@ -1,0 +1,251 @@
+"""The Schrödinger model: Laplacian(u) / 2 = f u, with u observed. See structures/schrodinger.py."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._common import Array
+from ..hyperpriors import Hyper, Spec, check_spec, noise_hyper
+from ..inputs import frozen, numbers, one_of, positive, whole
+from ..priors.wavelet import GaussianWavelet, UniformWavelet, WaveletPrior
+from ..structures.base import Query, Structure
+from ..structures.schrodinger import Potential, best_constant
+from ..structures.schrodinger_grid import Grid, even_points
+from ..structures.schrodinger_linear import Linearized
+from .base import Model
+
+MAX_SIDE = {1: 4095, 2: 127}
+MAX_COEFFICIENTS = 256
+SMOOTHNESS = 1.0  # assumed of f in setting the levels; a low value errs towards more
+
+
+def _observations(obs: Any) -> Array:
+    shape = np.shape(obs)
+    shape = shape[:1] if shape[1:] == (1,) else shape
+    if len(shape) not in MAX_SIDE or len(set(shape)) > 1:
+        raise ValueError(f"obs must have shape (m,) or (m, m), not {shape}")
+    if not 3 <= shape[0] <= MAX_SIDE[len(shape)]:
+        raise ValueError(
+            f"in {len(shape)}-D, obs must have from 3 to {MAX_SIDE[len(shape)]:,} nodes along "
+            f"each axis, not {shape[0]:,}"
+        )
+    values = numbers("obs", np.asanyarray(obs).ravel(), missing=True)
+    if np.isnan(values).all():
+        raise ValueError("obs is missing (NaN) at every node")
+    return values.reshape(shape)
+
+
+def _frame(boundary: Any, m: int, dims: int) -> Array:
+    """The boundary's values, around zeros for the interior nodes."""
+    edge = np.pad(np.zeros((m,) * dims, bool), 1, constant_values=True)
+    if callable(boundary):
+        values = np.asarray(boundary(even_points(m, dims)[edge.ravel()]))
+    else:
+        values = np.asarray(boundary)
+        values = values[edge] if values.shape == edge.shape else values
+    if values.shape not in ((), (edge.sum(),)):
+        array = "a pair" if dims == 1 else f"an array of shape {edge.shape} whose edges hold them"
+        raise ValueError(
+            f"boundary must be a number, a function that gives one value for each point, or {array}; "
+            f"it has shape {values.shape}"
+        )
+    frame = np.zeros(edge.shape)
+    frame[edge] = numbers("boundary", values)
+    if frame[edge].min() <= 0:
+        raise ValueError(f"boundary must be positive, but reaches {frame[edge].min():g}")
+    return frame
+
+
+def _rough_noise(obs: Array, grid: Grid) -> float:
+    """From what a cubic leaves of each five neighbours in a row, or a constant f of all the data."""
+    residual = obs.ravel() - grid.solve(np.exp(best_constant(obs.ravel(), grid)))
+    seen = np.flatnonzero(np.isfinite(residual))
+    runs = seen[np.arange(len(seen) - 4)[:, None] + np.arange(5)]
+    runs = runs[runs[:, 0] // grid.m == runs[:, -1] // grid.m]
+    if len(runs) >= 5:
+        weights = 1 / (runs[:, :, None] - runs[:, None] + np.eye(5)).prod(axis=2)
+        left = (weights * residual[runs]).sum(axis=1) / np.linalg.norm(weights, axis=1)
+    else:
+        left = residual[seen]
+    return float(max(np.sqrt(np.mean(left**2)), 1e-8 * grid.frame.max()))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Schrodinger(Model):
+    """Recover the potential f > 0 in Laplacian(u) / 2 = f u from noisy values of u.
+
+    `obs` has shape (m,) or (m, m), for the interior nodes j / (m + 1) of the unit interval or
+    square, and is NaN where u was not observed. `sigma` is the noise sd. `boundary` gives u on the
+    boundary: a number, a function of points, (left, right), or an (m + 2, m + 2) array whose edges
+    are read. Points in the square are the rows of an (n, 2) array.
+    """
+
+    obs: Any
+    sigma: Spec = None
+    boundary: Any = 1.0
+    prior: WaveletPrior = UniformWavelet()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.prior, WaveletPrior):
+            raise TypeError(
+                "prior must be priors.UniformWavelet() or priors.GaussianWavelet(), "
+                f"not {self.prior!r}"
+            )
+        obs = frozen(_observations(self.obs))
+        frame = frozen(_frame(self.boundary, len(obs), obs.ndim))
+        self._set(obs=obs, boundary=frame, sigma=check_spec("sigma", self.sigma), labels=("x", "f"))
+        if np.nanmean(obs) > frame.max() + 6 * self._noise / np.sqrt(self._count):
+            raise ValueError(
+                f"obs averages {np.nanmean(obs):.4g}, but a positive f keeps u below its largest "
+                f"boundary value, {frame.max():.4g}; check boundary="
+            )
+        most = min(int(np.log2(len(obs) + 1)), int(np.log2(MAX_COEFFICIENTS)) // obs.ndim)
+        if self.prior.levels and self.prior.levels > most:
+            raise ValueError(
+                f"levels={self.prior.levels} is too many: {len(obs)} nodes along each axis, and "
+                f"the limit of {MAX_COEFFICIENTS} coefficients, allow {most}"
+            )
+
+    @cached_property
+    def _grid(self) -> Grid:
+        return Grid(self.boundary)
+
+    @property
+    def _count(self) -> int:
+        return int(np.isfinite(self.obs).sum())
+
+    @cached_property
+    def _noise(self) -> float:
+        return self.sigma if isinstance(self.sigma, float) else _rough_noise(self.obs, self._grid)
+
+    @cached_property
+    def levels(self) -> int:
+        """The prior's; by default 2^levels is about n^(1 / (2 SMOOTHNESS + 4 + d)).
+
+        The interval gets one more, since that is cheap there. A wavelet always spans two cells.
+        """
+        dims = self.obs.ndim
+        n = self._count * (self.boundary.max() / self._noise) ** 2
+        wanted = max(2, round(np.log2(n) / (2 * SMOOTHNESS + 4 + dims))) + (dims == 1)
+        most = min(np.log2(len(self.obs) + 1) - 1, np.log2(MAX_COEFFICIENTS) / dims)
+        return self.prior.levels or int(min(wanted, most))
+
+    def _noise_hyper(self) -> Hyper:
+        hyper = noise_hyper(self.sigma, max(float(np.nanstd(self.obs)), self._noise))
+        return replace(hyper, low=self._noise / 100, high=10 * self._noise)
+
+    @cached_property
+    def structure(self) -> Potential:
+        prior = replace(self.prior, levels=self.levels)
+        hypers = (*prior.hypers(), self._noise_hyper())
+        return Potential(self.obs.ravel(), self._grid, prior, hypers, self._noise)
+
+    @cached_property
+    def _linearized(self) -> Linearized:
+        f = np.exp(best_constant(self.obs.ravel(), self._grid))
+        size = max(f * self.boundary.max(), self._noise)  # of f u
+        prior = GaussianWavelet(
+            self.prior.alpha, self.prior.scale, levels=self.levels, mean_width=10 * size
+        )
+        hypers = (*prior.hypers(size), self._noise_hyper())
+        return Linearized(self.obs.ravel(), self._grid, prior, hypers)
+
+    def structure_for(self, engine: str) -> Structure:
+        return self._linearized if engine == "linearized" else self.structure
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return 0.0, 1.0
+
+    @cached_property
+    def grid(self) -> Array:
+        """The nodes with the boundary's, so that integrals cover the whole domain."""
+        return self._grid.points
+
+    @property
+    def points(self) -> Array:
+        return self._grid.nodes
+
+    def scatter_of(self, part: Any) -> tuple[Array, Array] | None:
+        seen = self.structure.seen
+        return (self.points[seen], self.obs.ravel()[seen]) if part == "u" else None
+
+    def observed(self) -> dict[str, Any]:
+        return {"obs": (("row", "column") if self.obs.ndim > 1 else "node", self.obs)}
+
+    def select(self, component: str = "f", **choice: Any) -> Any:
+        super().select(**choice)
+        return None if one_of("component", component, ("f", "u")) == "f" else component
+
+    def query(self, at: Any, deriv: int, part: Any = None) -> Query:
+        if whole("deriv", deriv, 0) and (part is None or self.obs.ndim > 1 or deriv > 2):
+            raise ValueError(
+                "this model has derivatives only of curve(component='u'), in 1-D, up to the second"
+            )
+        if at is not None and self.obs.ndim > 1:
+            if np.shape(at)[-1:] != (2,):
+                raise ValueError(f"at must have shape (n, 2) on the square, not {np.shape(at)}")
+            query = super().query(np.ravel(at), deriv, part)
+            query = query._replace(at=query.at.reshape(-1, 2))
+        else:
+            query = super().query(at, deriv, part)
+        outside = np.abs(query.at - 0.5) > 0.5 + 1e-9
+        if outside.any():
+            raise ValueError(f"at={query.at[outside][0]:g} lies outside [0, 1], where f lives")
+        return query
+
+    def efficient_sd(self, fit: Any, psi: Any) -> float | None:
+        """||(Laplacian / 2 - f)(psi / u)|| / sqrt(n), at the posterior mean of f.
+
+        The theory needs psi to vanish on the boundary, and u to be observed everywhere.
+        """
+        grid = self._grid
+        values = np.ravel(psi(self.grid) if callable(psi) else psi).astype(float)
+        if len(values) != len(self.grid) or self._count < self.obs.size:
+            return None
+        if np.abs(values[~grid.inside]).max() > 1e-6 * np.abs(values).max():
+            return None
+        f, ratio = fit.mean(self.grid)[grid.inside], np.zeros(len(values))
+        ratio[grid.inside] = values[grid.inside] / grid.solve(f)
+        influence = grid.half_laplacian(ratio) - f * ratio[grid.inside]
+        sigma = fit.hyper.get("sigma", self.sigma)
+        return float(sigma * np.linalg.norm(influence) / (grid.m + 1) ** grid.dims)
+
+    @classmethod
+    def simulate(
+        cls,
+        f: Any,
+        shape: int | tuple[int, ...],
+        sigma: float,
+        boundary: Any = 1.0,
+        seed: Any = None,
+        refine: int = 4,
+    ) -> Array:
+        """Observations for a potential, from a grid `refine` times finer than the one they are on.
+
+        `f` is a number or a function of points, and so is `boundary`, or else (left, right).
+        """
+        empty = _observations(np.zeros(shape))
+        m, dims = (len(empty) + 1) * whole("refine", refine, 1) - 1, empty.ndim
+        if dims == 2 and m > 255:
+            raise ValueError(f"refine={refine} needs {m} nodes along each axis; the limit is 255")
+        grid = Grid(_frame(boundary, m, dims))
+        values = numbers("f", np.broadcast_to(f(grid.nodes) if callable(f) else f, m**dims))
+        if values.min() < 0:
+            raise ValueError(f"f must not be negative, but reaches {values.min():g}")
+        u = grid.solve(values).reshape((m,) * dims)[(slice(refine - 1, None, refine),) * dims]
+        noise = np.random.default_rng(seed).standard_normal(u.shape)
+        return u + (sigma and positive("sigma", sigma)) * noise
+
+    def describe(self) -> list[str]:
+        nodes, missing = " x ".join(map(str, self.obs.shape)), self.obs.size - self._count
+        low, high = self.boundary[self.boundary > 0].min(), self.boundary.max()
+        return [
+            f"{nodes} nodes"
+            + f" ({missing:,} not observed)" * (missing > 0)
+            + f", boundary {low:.4g}"
+            + f" to {high:.4g}" * bool(high > low),
+            f"prior on log f: {self.structure.prior.title}, {self.structure.size} coefficients",
+        ]

@@ -1,0 +1,180 @@
+"""The Schrödinger model. Stan twin: schrodinger.stan.
+
+    coef_i ~ Uniform(-width_i, width_i), or N(0, width_i^2)
+    log f  = sum_i coef_i wavelet_i
+    Laplacian(u) / 2 = f u inside, u = g on the boundary
+    obs_j  ~ N(u(x_j), sigma^2)
+
+`evidence` and `curve` are approximate: they replace u by its tangent at the posterior's centre.
+The samplers use that tangent only to change variables, so their target is the model itself.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._common import Array, Theta
+from ..bases.interval_wavelets import wavelets
+from ..gaussian.mixture import Gaussians
+from ..gaussian.search import climb
+from ..gaussian.surface import Surface
+from .base import Query, Variables, lanes_of
+from .schrodinger_grid import Grid
+from .schrodinger_series import Normal, Tangent, WaveletSeries
+
+STEPS = 100  # of Gauss-Newton
+ROUNDS = 8  # of moving the tangent, then the hyperparameters
+EDGE = 0.9  # a coefficient beyond this share of its width is at its bound
+
+
+class Guide(NamedTuple):
+    """Given the later coefficients, coef_i has about the log likelihood
+
+    coef_i (shift_i - sum_(j > i) coupling_ij coef_j) - coupling_ii coef_i^2 / 2.
+    """
+
+    coupling: Array
+    shift: Array
+
+
+def best_constant(obs: Array, grid: Grid) -> float:
+    """The logarithm of the constant potential that fits best, roughly."""
+    logs = np.linspace(-8, 12, 41)
+    return logs[np.argmin([np.nansum((obs - grid.solve(f)) ** 2) for f in np.exp(logs)])]
+
+
+@dataclass(eq=False)
+class Potential(WaveletSeries):
+    noise: float  # a rough sigma, to start from
+    approximation = "a Laplace approximation"
+
+    def solutions(self, coef: Array) -> Array:
+        return np.array([self.grid.solve(np.exp(self.basis @ row)) for row in coef])
+
+    def potentials(self, coef: Array, query: Query) -> Array:
+        return np.exp(coef @ wavelets(query.at, self.levels).T)
+
+    def squares(self, coef: Array) -> float:
+        """The residual sum of squares."""
+        return float(((self.obs - self.solutions(coef[None])[0])[self.seen] ** 2).sum())
+
+    # The approximation
+
+    def linearize(self, coef: Array) -> Tangent:
+        """A change h in log f moves u by v, where (Laplacian / 2 - f) v = h f u."""
+        f = np.exp(self.basis @ coef)
+        u = self.grid.solve(f)
+        return Tangent(coef, u, -self.grid.solve(f, (f * u)[:, None] * self.basis), self.obs)
+
+    def settle(self, tangent: Tangent, theta: Theta) -> Tangent:
+        """Damped Gauss-Newton steps, until the tangent touches at its own posterior's mean."""
+        for _ in range(STEPS):
+            found, origin = self.posterior(tangent, theta), tangent.origin
+            step = found.mean - origin
+            if (
+                not step @ (tangent.gram @ step / theta["sigma"] ** 2 + found.stiffness * step)
+                > 1e-4
+            ):
+                break
+            step /= max(1, np.abs(self.basis @ step).max() / 2)
+            for _ in range(20):
+                change = (self.squares(origin + step) - tangent.squares) / theta["sigma"] ** 2 / 2
+                if change + step @ (found.stiffness * (origin + step / 2) - found.pull) < 0:
+                    break
+                step /= 2
+            else:
+                break
+            tangent = self.linearize(origin + step)
+        return tangent
+
+    @cached_property
+    def center(self) -> tuple[Tangent, Theta]:
+        """The hyperparameters' approximate posterior mode, and the tangent that goes with it."""
+        theta = {h.name: h.prior.quantile(0.5) if h.free else h.value for h in self.hypers}
+        if self.hypers[-1].free:
+            theta["sigma"] = self.noise
+        start = np.r_[best_constant(self.obs, self.grid), np.zeros(self.size - 1)]
+        tangent, point = self.settle(self.linearize(start), theta), None
+        for _ in range(ROUNDS * any(h.free for h in self.hypers)):
+            surface = Surface(partial(self.evidence, tangent=tangent), self.hypers, None)
+            if point is None:
+                peaks = surface.modes()
+            else:
+                peaks = climb(surface.log_posterior, point, point[0] - 5, point[0] + 5, 1e-3)
+            last, point = point, peaks.point[:1]
+            theta = lanes_of(surface.theta(point), 0)
+            tangent = self.settle(tangent, theta)
+            if last is not None and np.abs(point - last).max() < 0.05:
+                break
+        return tangent, theta
+
+    @cached_property
+    def tangent(self) -> Tangent:
+        return self.center[0]
+
+    def curve(self, theta: Theta, query: Query) -> Gaussians:
+        if query.part == "u":
+            return self.pushed(theta, self.solution_map(query))
+        basis = wavelets(query.at, self.levels)
+        return self.pushed(theta, lambda c: Normal(basis @ c.center, basis @ c.factor), log=True)
+
+    def notes(self, theta: Theta, variables: Variables) -> list[str]:
+        return []
+
+    # The samplers
+
+    def guide(self, form: str = "preconditioned") -> Guide:
+        """A Cholesky factor integrates out the earlier, coarser coefficients one by one."""
+        if form == "noncentered":
+            return Guide(np.zeros((self.size, self.size)), np.zeros(self.size))
+        tangent, theta = self.center
+        found = self.posterior(tangent, theta)
+        precision = tangent.gram / theta["sigma"] ** 2 + np.diag(found.stiffness)
+        upper = np.linalg.cholesky(precision + 1e-13 * np.diag(np.diag(precision))).T
+        coupling = np.diag(upper)[:, None] * upper
+        shift = coupling @ found.mean - found.pull
+        np.fill_diagonal(coupling, (np.diag(coupling) - found.stiffness).clip(0))
+        return Guide(np.ascontiguousarray(coupling), shift)
+
+    def arrays(self) -> tuple[Array, ...]:
+        """The data of `schrodinger_density.misfit`."""
+        obs, seen = np.nan_to_num(self.obs), self.seen.astype(float)
+        return self.basis, self.grid.band, self.grid.source, obs, seen
+
+    def pymc(self, theta: Theta, form: str) -> None:
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        from .schrodinger_op import SchrodingerDensity
+
+        z = pm.Normal("z", shape=self.size)
+        density, *_, coef = SchrodingerDensity()(
+            z,
+            self.log_width(pt, theta),
+            pt.log(theta["sigma"])[None],
+            *self.guide(form),
+            np.array([self.prior.bounded], float),
+            *self.arrays(),
+        )
+        pm.Deterministic("coef", coef)
+        pm.Potential("obs", density + z @ z / 2)  # `density` holds the whole law of z
+
+    def stan(self, form: str) -> tuple[str, dict[str, Any]]:
+        return "schrodinger", self.guide(form)._asdict() | {
+            "dims": self.grid.dims,
+            "m": self.grid.m,
+            "source": self.grid.source,
+            "N": self.seen.sum(),
+            "node": np.flatnonzero(self.seen) + 1,
+            "obs": self.obs[self.seen],
+            "K": self.size,
+            "basis": self.basis,
+            "level": self.level,
+            "mean_width": self.prior.mean_width,
+            "bounded": int(self.prior.bounded),
+        }
+
+    def variables(self, form: str) -> tuple[str, ...]:
+        return ("coef",)

@@ -1,0 +1,179 @@
+"""What the Schrödinger model and its conjugate stand-in share.
+
+Both have a wavelet series, and a `Tangent` that makes u linear in its coefficients. Given that,
+the posterior is Gaussian, or under a uniform prior close to it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from .._common import Array, Theta, batches
+from ..bases.interval_wavelets import wavelet_levels, wavelets
+from ..gaussian.box import condition
+from ..gaussian.mixture import Gaussians
+from ..hyperpriors import Hyper
+from ..priors.wavelet import WaveletPrior
+from .base import Query, Structure, Variables, lanes_of
+from .schrodinger_grid import Grid
+
+
+@dataclass(eq=False)
+class Tangent:
+    """u = value + jacobian (coef - origin) at the interior nodes."""
+
+    origin: Array
+    value: Array
+    jacobian: Array
+    obs: Array
+
+    def __post_init__(self) -> None:
+        seen = np.isfinite(self.obs)
+        rows, residual = self.jacobian[seen], (self.obs - self.value)[seen]
+        self.gram, self.slope, self.squares = rows.T @ rows, residual @ rows, residual @ residual
+
+
+class Posterior(NamedTuple):
+    """Of the coefficients, with the Gaussian sites that stand for their priors."""
+
+    log_evidence: float
+    mean: Array
+    cov: Array
+    stiffness: Array
+    pull: Array
+
+
+@dataclass
+class Mapped(Gaussians):
+    """Lanes whose draws are a function of normal noise: `path(lane, noise)`."""
+
+    size: int
+    path: Callable[[int, Array], Array]
+
+    @property
+    def noise_size(self) -> int:
+        return self.size
+
+    def deviations(self, lanes: Array, noise: Array) -> Array:
+        found = np.zeros((len(lanes), self.mean.shape[1]))
+        for lane in np.unique(lanes) if self.size else ():
+            found[lanes == lane] = self.path(lane, noise[lanes == lane]) - self.mean[lane]
+        return found
+
+
+class Normal(NamedTuple):
+    """The variable center + factor z, for standard normal z."""
+
+    center: Array
+    factor: Array
+
+
+@dataclass(eq=False)
+class WaveletSeries(Structure):
+    obs: Array  # at the interior nodes, NaN where there is none
+    grid: Grid
+    prior: WaveletPrior
+    hypers: tuple[Hyper, ...]
+    dof = None
+    normal = False
+    dims: ClassVar = {"f": ("x",), "coef": ("index",)}
+
+    def __post_init__(self) -> None:
+        assert self.prior.levels
+        self.levels, self.seen = self.prior.levels, np.isfinite(self.obs)
+        self.level = wavelet_levels(self.levels, self.grid.dims)
+        self.basis = wavelets(self.grid.nodes, self.levels)
+        self.size = self.basis.shape[1]
+
+    @cached_property
+    def tangent(self) -> Tangent:
+        raise NotImplementedError
+
+    def solutions(self, coef: Array) -> Array:
+        """u at the interior nodes, for each row of coefficients."""
+        raise NotImplementedError
+
+    def potentials(self, coef: Array, query: Query) -> Array:
+        """f, for each row of coefficients."""
+        raise NotImplementedError
+
+    def log_width(self, xp: Any, theta: Theta) -> Array:
+        return self.prior.log_width(xp, self.level, self.grid.dims, theta)
+
+    def posterior(self, tangent: Tangent, theta: Theta) -> Posterior:
+        """At one value of each hyperparameter."""
+        width, sigma = np.exp(self.log_width(np, theta)), theta["sigma"]
+        gain, origin = width / sigma, tangent.origin / width
+        precision, slope = gain[:, None] * tangent.gram * gain, gain * tangent.slope / sigma
+        try:
+            value, mean, cov, stiffness, pull = condition(
+                precision, slope, origin, self.prior.bounded
+            )
+        except np.linalg.LinAlgError:  # only where the hyperparameters are absurd
+            value, mean, cov, stiffness, pull = np.nan, origin, precision, origin, origin
+        value -= tangent.squares / sigma**2 / 2 + self.seen.sum() * np.log(sigma)
+        cov = width[:, None] * cov * width
+        return Posterior(value, width * mean, cov, stiffness / width**2, pull / width)
+
+    def evidence(self, theta: Theta, tangent: Tangent | None = None) -> tuple[Array, Array]:
+        tangent, logdet = tangent or self.tangent, np.empty(len(theta["sigma"]))
+        for lane in batches(len(logdet), 1, "likelihood"):
+            logdet[lane] = -2 * self.posterior(tangent, lanes_of(theta, lane.start)).log_evidence
+        return logdet, np.zeros_like(logdet)
+
+    def coefficients(self, theta: Theta) -> Normal:
+        """The posterior of the coefficients in one lane."""
+        found = self.posterior(self.tangent, theta)
+        sd = np.sqrt(np.diag(found.cov))
+        correlation = found.cov / sd / sd[:, None] + 1e-12 * np.eye(self.size)
+        return Normal(found.mean, sd[:, None] * np.linalg.cholesky(correlation))
+
+    def solution_map(self, query: Query) -> Callable[[Normal], Normal]:
+        """From the law of the coefficients to that of u, by the tangent."""
+        tangent, (at, deriv, _) = self.tangent, query
+        value = self.grid.interpolate(tangent.value[None], at, deriv)[0]
+        slopes = self.grid.interpolate(tangent.jacobian.T, at, deriv, edge=False).T
+        return lambda c: Normal(value + slopes @ (c.center - tangent.origin), slopes @ c.factor)
+
+    def pushed(self, theta: Theta, move: Callable[[Normal], Normal], log: bool = False) -> Mapped:
+        """The lanes of a variable, or with `log` of a logarithm, that `move` makes normal."""
+        laws = [self.coefficients(lanes_of(theta, k)) for k in range(len(theta["sigma"]))]
+        moments = [(center, (factor**2).sum(axis=1)) for center, factor in map(move, laws)]
+        mean, var = np.swapaxes(moments, 0, 1)
+        if log:
+            mean = np.exp(mean + var / 2)
+            var = mean**2 * np.expm1(var)
+
+        def path(lane: int, noise: Array) -> Array:
+            center, deviations = move(Normal(laws[lane].center, laws[lane].factor @ noise.T))
+            return np.exp(center + deviations.T) if log else center + deviations.T
+
+        return Mapped(mean, var, self.size, path)
+
+    def given(self, theta: Theta, variables: Variables, query: Query) -> Gaussians:
+        coef = variables["coef"]
+        if query.part == "u":
+            values = self.grid.interpolate(self.solutions(coef), query.at, query.deriv)
+        else:
+            values = self.potentials(coef, query)
+        return Mapped(values, np.zeros_like(values), 0, lambda lane, _: values[lane])
+
+    def lane_size(self, points: int) -> float:
+        return self.size**2 + 4 * points + 2 * len(self.obs)
+
+    def complete(self, theta: Theta, variables: Variables, rng: np.random.Generator) -> Variables:
+        if "coef" in variables:
+            return variables
+        coef = rng.standard_normal((len(theta["sigma"]), self.size))
+        rows = np.column_stack(list(theta.values()))
+        _, firsts, kind = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+        for k, lane in enumerate(firsts):
+            center, factor = self.coefficients(lanes_of(theta, lane))
+            coef[kind == k] = center + coef[kind == k] @ factor.T
+        return {"coef": coef}
+
+    def constants(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        return {"level": ("index", np.r_[-1, self.level])}, {"index": np.arange(1, self.size + 1)}
