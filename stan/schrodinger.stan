@@ -24,8 +24,9 @@ data {
   vector[K - 1] level;                     // of each wavelet
   real<lower=0> mean_width;                // of the constant
   int<lower=0, upper=1> bounded;           // 1 uniform, 0 normal
-  array[K] vector[K] coupling;             // these two change the variables, not the posterior
+  array[K] vector[K] coupling;             // these three change the variables, not the posterior
   vector[K] shift;
+  vector[size(source)] pool;
 }
 transformed data {
   matrix[dims == 2 ? m : 0, dims == 2 ? m : 0] sines, eigenvalues, sine_source;
@@ -43,7 +44,7 @@ transformed parameters {
   vector[H] theta = hyperparameters(log_free, family, args);
   vector[K] width = append_row(
       mean_width, theta[2] * exp2(-(theta[1] + dims / 2.0) * level) ./ square(fmax(level, 1)));
-  vector[K] coef = preconditioned_lp(z, width, coupling, shift, bounded);
+  vector[K] coef = preconditioned_lp(z, width, coupling, shift, pool, basis, bounded);
 }
 model {
   vector[size(source)] f = exp(basis * coef);

@@ -64,5 +64,6 @@ def wavelets(points: Array, levels: int, deriv: int = 0) -> Array:
 
 
 def wavelet_levels(levels: int, dims: int) -> Array:
-    """The level of each column of `wavelets` after the constant."""
-    return np.repeat(np.arange(levels), np.diff(2 ** (dims * np.arange(levels + 1))))
+    """The level of each column of `wavelets`, with -1 for the constant."""
+    counts = np.diff(2 ** (dims * np.arange(levels + 1)), prepend=0)
+    return np.repeat(np.arange(-1, levels), counts)

@@ -145,12 +145,9 @@ class Schrodinger(Model):
     @cached_property
     def _linearized(self) -> Linearized:
         f = np.exp(best_constant(self.obs.ravel(), self._grid))
-        size = max(f * self.boundary.max(), self._noise)  # of f u
-        prior = GaussianWavelet(
-            self.prior.alpha, self.prior.scale, levels=self.levels, mean_width=10 * size
-        )
-        hypers = (*prior.hypers(size), self._noise_hyper())
-        return Linearized(self.obs.ravel(), self._grid, prior, hypers)
+        prior = GaussianWavelet(self.prior.alpha, self.prior.scale, levels=self.levels)
+        hypers = (*prior.hypers(), self._noise_hyper())
+        return Linearized(self.obs.ravel(), self._grid, prior, hypers, f * self.boundary.max())
 
     def structure_for(self, engine: str) -> Structure:
         return self._linearized if engine == "linearized" else self.structure

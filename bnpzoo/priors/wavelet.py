@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._common import Array, Tensor, Theta
-from ..hyperpriors import Gamma, Hyper, LogNormal, Spec, chosen
+from ..hyperpriors import Gamma, Hyper, InverseGamma, Spec, chosen
 from ..inputs import positive, whole
 from .base import Prior
 
@@ -33,16 +33,20 @@ class WaveletPrior(Prior):
         if self.levels is not None:
             object.__setattr__(self, "levels", whole("levels", self.levels, 1))
 
-    def hypers(self, unit: float = 1.0) -> tuple[Hyper, ...]:
-        """`unit` is the size of the expanded function's variation: 1 for a logarithm."""
-        alpha = Hyper("alpha", chosen(self.alpha, Gamma(2, 2)), 0.05, 6.0)
-        scale = chosen(self.scale, LogNormal(np.log(unit), 1.0))
-        return alpha, Hyper("scale", scale, 1e-3 * unit, 1e2 * unit, amplitude=True)
+    def hypers(self) -> tuple[Hyper, ...]:
+        """The defaults lean rough and wide, as intervals for functionals need undersmoothing.
+
+        They also keep a uniform prior's bounds from closing in on the coefficients, which a flat
+        hyperprior rewards. They give both priors about the same variances.
+        """
+        alpha = Hyper("alpha", chosen(self.alpha, Gamma(4, 12)), 0.05, 6.0)
+        scale = chosen(self.scale, InverseGamma(6, 18 if self.bounded else 10))
+        return alpha, Hyper("scale", scale, 1e-3, 1e2, amplitude=True)
 
     def log_width(self, xp: Any, level: Array, dims: int, theta: Theta) -> Tensor:
-        """For the constant and then wavelets of each `level`, with NumPy or PyTensor as `xp`."""
+        """At each `level`, where -1 is the constant's, with NumPy or PyTensor as `xp`."""
         decay = np.log(2) * level * (theta["alpha"] + dims / 2) + 2 * np.log(level.clip(1))
-        return xp.concatenate([np.log([self.mean_width]), xp.log(theta["scale"]) - decay])
+        return xp.where(level < 0, np.log(self.mean_width), xp.log(theta["scale"]) - decay)
 
 
 @dataclass(frozen=True)

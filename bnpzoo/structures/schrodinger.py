@@ -9,34 +9,40 @@
 The samplers use that tangent only to change variables, so their target is the model itself.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
-from .._common import Array, Theta
+from .._common import Array, Theta, batches
 from ..bases.interval_wavelets import wavelets
 from ..gaussian.mixture import Gaussians
 from ..gaussian.search import climb
 from ..gaussian.surface import Surface
-from .base import Query, Variables, lanes_of
+from ..hyperpriors import Hyper
+from .base import Query, Variables, columns, lanes_of
 from .schrodinger_grid import Grid
 from .schrodinger_series import Normal, Tangent, WaveletSeries
 
 STEPS = 100  # of Gauss-Newton
 ROUNDS = 8  # of moving the tangent, then the hyperparameters
-EDGE = 0.9  # a coefficient beyond this share of its width is at its bound
+LOOSE = 0.5  # a posterior sd of log f at which the tangent is no longer to be trusted
 
 
 class Guide(NamedTuple):
     """Given the later coefficients, coef_i has about the log likelihood
 
     coef_i (shift_i - sum_(j > i) coupling_ij coef_j) - coupling_ii coef_i^2 / 2.
+
+    For the constant the sum is coupling_00 log(pool @ exp(the wavelets' part of log f)). The data
+    fix a weighted mean of f tightly, and that is curved in the coefficients of log f.
     """
 
     coupling: Array
     shift: Array
+    pool: Array
 
 
 def best_constant(obs: Array, grid: Grid) -> float:
@@ -49,16 +55,22 @@ def best_constant(obs: Array, grid: Grid) -> float:
 class Potential(WaveletSeries):
     noise: float  # a rough sigma, to start from
     approximation = "a Laplace approximation"
+    target_accept = 0.98  # small steps, for the curvature and bounds that the guide leaves
 
     def solutions(self, coef: Array) -> Array:
-        return np.array([self.grid.solve(np.exp(self.basis @ row)) for row in coef])
+        parts = batches(len(coef), 1e5 / self.grid.band.size)
+        u = [self.grid.solve(np.exp(coef[part] @ self.basis.T).ravel()) for part in parts]
+        return np.concatenate(u).reshape(len(coef), -1)
 
     def potentials(self, coef: Array, query: Query) -> Array:
         return np.exp(coef @ wavelets(query.at, self.levels).T)
 
-    def squares(self, coef: Array) -> float:
-        """The residual sum of squares."""
-        return float(((self.obs - self.solutions(coef[None])[0])[self.seen] ** 2).sum())
+    def squares(self, coef: Array) -> Array:
+        """The residual sum of squares, for each row of coefficients."""
+        return ((self.obs - self.solutions(coef))[:, self.seen] ** 2).sum(axis=1)
+
+    def holding(self, hypers: tuple[Hyper, ...]) -> "Potential":
+        return self if hypers == self.hypers else replace(self, hypers=hypers)
 
     # The approximation
 
@@ -80,7 +92,11 @@ class Potential(WaveletSeries):
                 break
             step /= max(1, np.abs(self.basis @ step).max() / 2)
             for _ in range(20):
-                change = (self.squares(origin + step) - tangent.squares) / theta["sigma"] ** 2 / 2
+                change = (
+                    (self.squares(origin + step[None])[0] - tangent.squares)
+                    / theta["sigma"] ** 2
+                    / 2
+                )
                 if change + step @ (found.stiffness * (origin + step / 2) - found.pull) < 0:
                     break
                 step /= 2
@@ -121,14 +137,41 @@ class Potential(WaveletSeries):
         return self.pushed(theta, lambda c: Normal(basis @ c.center, basis @ c.factor), log=True)
 
     def notes(self, theta: Theta, variables: Variables) -> list[str]:
-        return []
+        """With no draws, these are for the approximation in the first lane."""
+        width, notes = np.exp(self.log_width(np, columns(theta))), []
+        if "coef" in variables:
+            coef = variables["coef"]
+            mean, sd = (coef / width).mean(axis=0), (coef / width).std(axis=0)
+        else:
+            center, factor = self.coefficients(lanes_of(theta, 0))
+            coef, mean, sd = center[None], center / width[0], np.hypot.reduce(factor, 1) / width[0]
+            if np.median(np.linalg.norm(self.basis @ factor, axis=1)) > LOOSE:
+                notes.append(
+                    "the data leave f so uncertain that this may be far off; use a sampler"
+                )
+        # A normal law cut at its centre has its mean 1.3 sds from the cut.
+        pressed = (np.abs(mean) > 0.7) & (1 - np.abs(mean) < 1.6 * sd) & self.prior.bounded
+        if pressed.any():
+            remedy = "raise mean_width" if pressed[0] else "raise scale, lower alpha"
+            notes.append(
+                f"the posterior presses against the uniform prior's bounds in {pressed.sum()} of "
+                f"{self.size} coefficients; {remedy} or use priors.GaussianWavelet"
+            )
+        count = self.seen.sum()
+        misfit = self.squares(coef[-1:])[0] / theta["sigma"][len(coef) - 1] ** 2
+        if special.chdtrc(count, misfit) < 1e-6:
+            notes.append(
+                f"the residuals are {np.sqrt(misfit / count):.2g} times sigma; check sigma and "
+                "boundary, and whether the prior and the grid can hold f"
+            )
+        return notes
 
     # The samplers
 
     def guide(self, form: str = "preconditioned") -> Guide:
         """A Cholesky factor integrates out the earlier, coarser coefficients one by one."""
         if form == "noncentered":
-            return Guide(np.zeros((self.size, self.size)), np.zeros(self.size))
+            return Guide(np.zeros((self.size, self.size)), np.zeros(self.size), self.seen * 1.0)
         tangent, theta = self.center
         found = self.posterior(tangent, theta)
         precision = tangent.gram / theta["sigma"] ** 2 + np.diag(found.stiffness)
@@ -136,7 +179,10 @@ class Potential(WaveletSeries):
         coupling = np.diag(upper)[:, None] * upper
         shift = coupling @ found.mean - found.pull
         np.fill_diagonal(coupling, (np.diag(coupling) - found.stiffness).clip(0))
-        return Guide(np.ascontiguousarray(coupling), shift)
+        f, origin = np.exp(self.basis @ tangent.origin), tangent.origin
+        pool = tangent.value * self.grid.solve(f, -tangent.jacobian[:, 0] * self.seen)
+        shift[0] -= coupling[0, 1:] @ origin[1:]
+        return Guide(np.ascontiguousarray(coupling), shift, pool * np.exp(origin[0]) / (pool @ f))
 
     def arrays(self) -> tuple[Array, ...]:
         """The data of `schrodinger_density.misfit`."""
@@ -171,7 +217,7 @@ class Potential(WaveletSeries):
             "obs": self.obs[self.seen],
             "K": self.size,
             "basis": self.basis,
-            "level": self.level,
+            "level": self.level[1:],
             "mean_width": self.prior.mean_width,
             "bounded": int(self.prior.bounded),
         }

@@ -85,18 +85,29 @@ def _truncated(e: float, a: float, b: float) -> tuple[float, float, tuple, tuple
 
 @kernel
 def precondition(
-    z: Array, log_width: Array, coupling: Array, shift: Array, bounded: bool
-) -> tuple[Array, float, Array]:
+    z: Array,
+    log_width: Array,
+    coupling: Array,
+    shift: Array,
+    pool: Array,
+    basis: Array,
+    bounded: bool,
+) -> tuple[Array, float, Array, Array]:
     """The coefficients for z; their log prior plus log Jacobian; and partial derivatives.
 
     From last to first, each is drawn by inversion from about its posterior given the later ones.
     partials[i] has rows for coef_i and its log term, and columns for z_i, slope_i and log_width_i.
+    The last result is the gradient of the constant's slope in the other coefficients.
     """
     coef, total, partials = np.zeros(len(z)), 0.0, np.empty((len(z), 2, 3))
     for i in range(len(z) - 1, -1, -1):
         slope, width = shift[i], np.exp(log_width[i])
-        for j in range(i + 1, len(z)):
-            slope -= coupling[i, j] * coef[j]
+        if i:
+            for j in range(i + 1, len(z)):
+                slope -= coupling[i, j] * coef[j]
+        else:
+            shares = pool * np.exp(basis @ coef)
+            slope -= coupling[0, 0] * np.log(shares.sum())
         var = 1 / (coupling[i, i] + width**-2)
         mean, sd, share = var * slope, np.sqrt(var), var / width**2
         # Derivatives in z, the mean, log sd, and log width with those two held.
@@ -117,7 +128,7 @@ def precondition(
         for row, (by_z, by_mean, by_sd, by_width) in enumerate((own, term)):
             partials[i, row, 0], partials[i, row, 1] = by_z, by_mean * var
             partials[i, row, 2] = by_width + share * (2 * mean * by_mean + by_sd)
-    return coef, total, partials
+    return coef, total, partials, -coupling[0, 0] / shares.sum() * (shares @ basis)
 
 
 @kernel
@@ -127,6 +138,7 @@ def log_density(
     log_sigma: Array,
     coupling: Array,
     shift: Array,
+    pool: Array,
     bounded: Array,
     basis: Array,
     band: Array,
@@ -135,8 +147,9 @@ def log_density(
     seen: Array,
 ) -> tuple[float, Array, Array, Array, Array]:
     """The log density of z and the data, its gradients in the first three inputs, and coef."""
-    coef, total, partials = precondition(z, log_width, coupling, shift, bounded[0] > 0)
-    half, by_coef = misfit(coef, np.ascontiguousarray(basis), band, source, obs, seen)
+    rows, box = np.ascontiguousarray(basis), bounded[0] > 0
+    coef, total, partials, pooled = precondition(z, log_width, coupling, shift, pool, rows, box)
+    half, by_coef = misfit(coef, rows, band, source, obs, seen)
     precision, count = np.exp(-2 * log_sigma[0]), seen.sum()
     by_coef *= -precision
     by_z, by_width = np.empty(len(z)), np.empty(len(z))
@@ -145,6 +158,6 @@ def log_density(
         by_z[i], by_width[i] = by_coef[i] * own[0] + term[0], by_coef[i] * own[2] + term[2]
         by_slope = by_coef[i] * own[1] + term[1]
         for j in range(i + 1, len(z)):
-            by_coef[j] -= by_slope * coupling[i, j]
+            by_coef[j] += by_slope * (-coupling[i, j] if i else pooled[j])
     total -= precision * half + count * log_sigma[0]
     return total, by_z, by_width, np.full(1, 2 * precision * half - count), coef

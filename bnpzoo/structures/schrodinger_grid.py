@@ -49,12 +49,16 @@ class Grid:
         return band
 
     def solve(self, f: Array | float, source: Array | None = None) -> Array:
-        """u at the interior nodes; or, for other sources in columns, their responses."""
+        """u at the interior nodes; or, for other sources in columns, their responses.
+
+        Several potentials may be laid end to end, since no entry of the band links one to the next.
+        """
         from scipy.linalg import solveh_banded
 
-        band = self.band.T.copy(order="F")
+        count = max(1, np.size(f) // len(self.band))
+        band = np.tile(self.band, (count, 1)).T
         band[0] += f
-        source = self.source if source is None else source
+        source = np.tile(self.source, count) if source is None else source
         return solveh_banded(band, source, overwrite_ab=True, lower=True, check_finite=False)
 
     def interpolate(self, rows: Array, at: Array, deriv: int = 0, edge: bool = True) -> Array:

@@ -1,7 +1,7 @@
 """The conjugate stand-in for the Schrödinger model (Koers, Szabó and van der Vaart).
 
     coef_i ~ N(0, width_i^2)
-    Laplacian(u) / 2 = v = sum_i coef_i wavelet_i inside, u = g on the boundary
+    Laplacian(u) / 2 = v = unit sum_i coef_i wavelet_i inside, u = g on the boundary
     obs_j  ~ N(u(x_j), sigma^2),  f = v / u
 
 This is linear in v, so it needs no MCMC; but the prior is on v, and f may be negative.
@@ -23,11 +23,12 @@ CLEAR = 3.0  # posterior sds by which u must exceed zero
 
 @dataclass(eq=False)
 class Linearized(WaveletSeries):
+    unit: float  # the size of f u, so that widths are relative, as they are for log f
     approximation = "a conjugate linearisation, which puts a Gaussian prior on f u and none on f"
 
     @cached_property
     def tangent(self) -> Tangent:
-        harmonic, response = self.grid.solve(0.0), -self.grid.solve(0.0, self.basis)
+        harmonic, response = self.grid.solve(0.0), -self.grid.solve(0.0, self.unit * self.basis)
         return Tangent(np.zeros(self.size), harmonic, response, self.obs)
 
     def solutions(self, coef: Array) -> Array:
@@ -35,10 +36,10 @@ class Linearized(WaveletSeries):
 
     def potentials(self, coef: Array, query: Query) -> Array:
         u = self.grid.interpolate(self.solutions(coef), query.at)
-        return coef @ wavelets(query.at, self.levels).T / u
+        return self.unit * coef @ wavelets(query.at, self.levels).T / u
 
     def curve(self, theta: Theta, query: Query) -> Gaussians:
-        solution, basis = self.solution_map(query), wavelets(query.at, self.levels)
+        solution, basis = self.solution_map(query), self.unit * wavelets(query.at, self.levels)
 
         def ratio(coef: Normal) -> Normal:  # to first order, since v / u itself has no moments
             u = solution(coef)

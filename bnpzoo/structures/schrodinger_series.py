@@ -176,4 +176,4 @@ class WaveletSeries(Structure):
         return {"coef": coef}
 
     def constants(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        return {"level": ("index", np.r_[-1, self.level])}, {"index": np.arange(1, self.size + 1)}
+        return {"level": ("index", self.level)}, {"index": np.arange(1, self.size + 1)}

@@ -3,16 +3,19 @@
  * the posterior. Given the later coefficients, coef[i] has about the log likelihood
  *   coef[i] * (shift[i] - sum_(j > i) coupling[i, j] coef[j]) - coupling[i, i] coef[i]^2 / 2.
  * With the prior that makes a normal law, or one like a logistic cut to +- width[i], and z[i]
- * picks the quantile.
+ * picks the quantile. The constant comes last, and is tied to a mean of f itself, weighted by
+ * `pool`: the data fix that tightly, and it is curved in the coefficients of log f.
  */
 vector preconditioned_lp(vector z, vector width, data array[] vector coupling, data vector shift,
-                         data int bounded) {
+                         data vector pool, data matrix basis, data int bounded) {
   int K = size(z);
   vector[K] coef = zeros_vector(K);
   for (k in 1:K) {
     int i = K + 1 - k;
     real variance = inv(coupling[i, i] + inv_square(width[i]));
-    real center = variance * (shift[i] - dot_product(tail(coupling[i], k - 1), tail(coef, k - 1)));
+    real others = i > 1 ? dot_product(tail(coupling[i], k - 1), tail(coef, k - 1))
+                        : coupling[1, 1] * log(dot_product(pool, exp(basis * coef)));
+    real center = variance * (shift[i] - others);
     real s = sqrt(variance);
     real y = z[i];
     if (bounded) {
