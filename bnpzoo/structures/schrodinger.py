@@ -24,11 +24,11 @@ from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper
 from .base import Query, Variables, columns, lanes_of
 from .schrodinger_grid import Grid
-from .schrodinger_series import Normal, Tangent, WaveletSeries
+from .schrodinger_series import Map, Mapped, Normal, Tangent, WaveletSeries
 
 STEPS = 100  # of Gauss-Newton
 ROUNDS = 8  # of moving the tangent, then the hyperparameters
-LOOSE = 0.5  # a posterior sd of log f at which the tangent is no longer to be trusted
+LOOSE = 0.3  # an average posterior sd of log f at which the tangent is no longer to be trusted
 
 
 class Guide(NamedTuple):
@@ -54,16 +54,23 @@ def best_constant(obs: Array, grid: Grid) -> float:
 @dataclass(eq=False)
 class Potential(WaveletSeries):
     noise: float  # a rough sigma, to start from
+    logarithmic = True
     approximation = "a Laplace approximation"
     target_accept = 0.98  # small steps, for the curvature and bounds that the guide leaves
 
     def solutions(self, coef: Array) -> Array:
+        """u at the interior nodes, for each row of coefficients."""
         parts = batches(len(coef), 1e5 / self.grid.band.size)
         u = [self.grid.solve(np.exp(coef[part] @ self.basis.T).ravel()) for part in parts]
         return np.concatenate(u).reshape(len(coef), -1)
 
-    def potentials(self, coef: Array, query: Query) -> Array:
-        return np.exp(coef @ wavelets(query.at, self.levels).T)
+    def given(self, theta: Theta, variables: Variables, query: Query) -> Gaussians:
+        coef = variables["coef"]
+        if query.part == "u":
+            values = self.grid.interpolate(self.solutions(coef), query.at, query.deriv)
+        else:
+            values = np.exp(coef @ wavelets(query.at, self.levels).T)
+        return Mapped(values, np.zeros_like(values), 0, lambda lane, _: values[lane])
 
     def squares(self, coef: Array) -> Array:
         """The residual sum of squares, for each row of coefficients."""
@@ -130,11 +137,21 @@ class Potential(WaveletSeries):
     def tangent(self) -> Tangent:
         return self.center[0]
 
-    def curve(self, theta: Theta, query: Query) -> Gaussians:
-        if query.part == "u":
-            return self.pushed(theta, self.solution_map(query))
-        basis = wavelets(query.at, self.levels)
-        return self.pushed(theta, lambda c: Normal(basis @ c.center, basis @ c.factor), log=True)
+    def potential_map(self, at: Array) -> Map:
+        """The lognormal law with the mean and variance that the tangent gives f.
+
+        To exponentiate the normal law of log f would agree to first order, but where the data are
+        weak it puts mass on huge f, which they do rule out.
+        """
+        basis = wavelets(at, self.levels)
+
+        def matched(coef: Normal) -> Normal:
+            factor = basis @ coef.factor
+            var = (factor**2).sum(axis=1)
+            own = np.log1p(var)
+            return Normal(basis @ coef.center - own / 2, factor * np.sqrt(own / var)[:, None])
+
+        return matched
 
     def notes(self, theta: Theta, variables: Variables) -> list[str]:
         """With no draws, these are for the approximation in the first lane."""
@@ -145,7 +162,7 @@ class Potential(WaveletSeries):
         else:
             center, factor = self.coefficients(lanes_of(theta, 0))
             coef, mean, sd = center[None], center / width[0], np.hypot.reduce(factor, 1) / width[0]
-            if np.median(np.linalg.norm(self.basis @ factor, axis=1)) > LOOSE:
+            if np.mean(np.linalg.norm(self.basis @ factor, axis=1)) > LOOSE:
                 notes.append(
                     "the data leave f so uncertain that this may be far off; use a sampler"
                 )
@@ -163,6 +180,13 @@ class Potential(WaveletSeries):
             notes.append(
                 f"the residuals are {np.sqrt(misfit / count):.2g} times sigma; check sigma and "
                 "boundary, and whether the prior and the grid can hold f"
+            )
+        error = self.grid.error(np.exp(self.basis @ coef.mean(axis=0)))[self.seen]
+        bias = np.linalg.norm(error) / theta["sigma"].mean()
+        if bias > 1:
+            notes.append(
+                f"at this low noise the grid's own error can bias a functional by {bias:.2g} sds; "
+                "put the data on a finer grid, with NaN at the new nodes"
             )
         return notes
 

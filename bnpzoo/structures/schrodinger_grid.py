@@ -61,6 +61,18 @@ class Grid:
         source = np.tile(self.source, count) if source is None else source
         return solveh_banded(band, source, overwrite_ab=True, lower=True, check_finite=False)
 
+    def error(self, f: Array) -> Array:
+        """About how far `solve` is from the true u: the response to the differences' own error."""
+        u = self.frame.copy()
+        u[self.inside.reshape(u.shape)] = self.solve(f)
+        excess = np.zeros((self.m,) * self.dims)
+        for axis in range(self.dims):
+            fourth = np.diff(np.moveaxis(u, axis, -1)[(slice(1, -1),) * (self.dims - 1)], 4)
+            excess += np.moveaxis(
+                fourth[..., np.arange(-1, self.m - 1).clip(0, self.m - 3)], -1, axis
+            )
+        return self.solve(f, self.link / 12 * excess.ravel())
+
     def interpolate(self, rows: Array, at: Array, deriv: int = 0, edge: bool = True) -> Array:
         """Cubic splines through each row of interior values, and the boundary's or else zeros."""
         from scipy.interpolate import make_interp_spline

@@ -14,9 +14,8 @@ import numpy as np
 
 from .._common import Array, Theta
 from ..bases.interval_wavelets import wavelets
-from ..gaussian.mixture import Gaussians
 from .base import Query, lanes_of
-from .schrodinger_series import Normal, Tangent, WaveletSeries
+from .schrodinger_series import Map, Normal, Tangent, WaveletSeries
 
 CLEAR = 3.0  # posterior sds by which u must exceed zero
 
@@ -24,6 +23,7 @@ CLEAR = 3.0  # posterior sds by which u must exceed zero
 @dataclass(eq=False)
 class Linearized(WaveletSeries):
     unit: float  # the size of f u, so that widths are relative, as they are for log f
+    logarithmic = False
     approximation = "a conjugate linearisation, which puts a Gaussian prior on f u and none on f"
 
     @cached_property
@@ -31,22 +31,15 @@ class Linearized(WaveletSeries):
         harmonic, response = self.grid.solve(0.0), -self.grid.solve(0.0, self.unit * self.basis)
         return Tangent(np.zeros(self.size), harmonic, response, self.obs)
 
-    def solutions(self, coef: Array) -> Array:
-        return self.tangent.value + coef @ self.tangent.jacobian.T
-
-    def potentials(self, coef: Array, query: Query) -> Array:
-        u = self.grid.interpolate(self.solutions(coef), query.at)
-        return self.unit * coef @ wavelets(query.at, self.levels).T / u
-
-    def curve(self, theta: Theta, query: Query) -> Gaussians:
-        solution, basis = self.solution_map(query), self.unit * wavelets(query.at, self.levels)
+    def potential_map(self, at: Array) -> Map:
+        solution, basis = self.solution_map(Query(at)), self.unit * wavelets(at, self.levels)
 
         def ratio(coef: Normal) -> Normal:  # to first order, since v / u itself has no moments
             u = solution(coef)
             f = basis @ coef.center / u.center
             return Normal(f, (basis @ coef.factor - f[:, None] * u.factor) / u.center[:, None])
 
-        return self.pushed(theta, solution if query.part == "u" else ratio)
+        return ratio
 
     def check(self, theta: Theta, weights: Array, query: Query) -> None:
         if query.part == "u":

@@ -70,6 +70,14 @@ class Normal(NamedTuple):
     center: Array
     factor: Array
 
+    def draws(self, noise: Array, log: bool = False) -> Array:
+        """One for each row of noise; with `log`, of the variable whose logarithm this is."""
+        values = self.center + noise @ self.factor.T
+        return np.exp(values) if log else values
+
+
+Map = Callable[[Normal], Normal]
+
 
 @dataclass(eq=False)
 class WaveletSeries(Structure):
@@ -77,6 +85,7 @@ class WaveletSeries(Structure):
     grid: Grid
     prior: WaveletPrior
     hypers: tuple[Hyper, ...]
+    logarithmic: ClassVar[bool]
     dof = None
     normal = False
     dims: ClassVar = {"f": ("x",), "coef": ("index",)}
@@ -92,12 +101,8 @@ class WaveletSeries(Structure):
     def tangent(self) -> Tangent:
         raise NotImplementedError
 
-    def solutions(self, coef: Array) -> Array:
-        """u at the interior nodes, for each row of coefficients."""
-        raise NotImplementedError
-
-    def potentials(self, coef: Array, query: Query) -> Array:
-        """f, for each row of coefficients."""
+    def potential_map(self, at: Array) -> Map:
+        """From the law of the coefficients to that of f or, if `logarithmic`, of log f."""
         raise NotImplementedError
 
     def log_width(self, xp: Any, theta: Theta) -> Array:
@@ -131,35 +136,23 @@ class WaveletSeries(Structure):
         correlation = found.cov / sd / sd[:, None] + 1e-12 * np.eye(self.size)
         return Normal(found.mean, sd[:, None] * np.linalg.cholesky(correlation))
 
-    def solution_map(self, query: Query) -> Callable[[Normal], Normal]:
+    def solution_map(self, query: Query) -> Map:
         """From the law of the coefficients to that of u, by the tangent."""
         tangent, (at, deriv, _) = self.tangent, query
         value = self.grid.interpolate(tangent.value[None], at, deriv)[0]
         slopes = self.grid.interpolate(tangent.jacobian.T, at, deriv, edge=False).T
         return lambda c: Normal(value + slopes @ (c.center - tangent.origin), slopes @ c.factor)
 
-    def pushed(self, theta: Theta, move: Callable[[Normal], Normal], log: bool = False) -> Mapped:
-        """The lanes of a variable, or with `log` of a logarithm, that `move` makes normal."""
+    def curve(self, theta: Theta, query: Query) -> Gaussians:
+        move = self.solution_map(query) if query.part == "u" else self.potential_map(query.at)
+        log = self.logarithmic and query.part != "u"
         laws = [self.coefficients(lanes_of(theta, k)) for k in range(len(theta["sigma"]))]
         moments = [(center, (factor**2).sum(axis=1)) for center, factor in map(move, laws)]
-        mean, var = np.swapaxes(moments, 0, 1)
+        mean, var = np.swapaxes(np.array(moments), 0, 1)
         if log:
             mean = np.exp(mean + var / 2)
             var = mean**2 * np.expm1(var)
-
-        def path(lane: int, noise: Array) -> Array:
-            center, deviations = move(Normal(laws[lane].center, laws[lane].factor @ noise.T))
-            return np.exp(center + deviations.T) if log else center + deviations.T
-
-        return Mapped(mean, var, self.size, path)
-
-    def given(self, theta: Theta, variables: Variables, query: Query) -> Gaussians:
-        coef = variables["coef"]
-        if query.part == "u":
-            values = self.grid.interpolate(self.solutions(coef), query.at, query.deriv)
-        else:
-            values = self.potentials(coef, query)
-        return Mapped(values, np.zeros_like(values), 0, lambda lane, _: values[lane])
+        return Mapped(mean, var, self.size, lambda lane, noise: move(laws[lane]).draws(noise, log))
 
     def lane_size(self, points: int) -> float:
         return self.size**2 + 4 * points + 2 * len(self.obs)
@@ -167,13 +160,16 @@ class WaveletSeries(Structure):
     def complete(self, theta: Theta, variables: Variables, rng: np.random.Generator) -> Variables:
         if "coef" in variables:
             return variables
-        coef = rng.standard_normal((len(theta["sigma"]), self.size))
-        rows = np.column_stack(list(theta.values()))
+        size, points = len(theta["sigma"]), self.grid.points
+        self.check(theta, np.ones(size), Query(points))
+        coef, f = np.empty((size, self.size)), np.empty((size, len(points)))
+        rows, move = np.column_stack(list(theta.values())), self.potential_map(points)
         _, firsts, kind = np.unique(rows, axis=0, return_index=True, return_inverse=True)
         for k, lane in enumerate(firsts):
-            center, factor = self.coefficients(lanes_of(theta, lane))
-            coef[kind == k] = center + coef[kind == k] @ factor.T
-        return {"coef": coef}
+            law, own = self.coefficients(lanes_of(theta, lane)), kind == k
+            noise = rng.standard_normal((own.sum(), self.size))
+            coef[own], f[own] = law.draws(noise), move(law).draws(noise, self.logarithmic)
+        return {"coef": coef, "f": f}
 
     def constants(self) -> tuple[dict[str, Any], dict[str, Array]]:
         return {"level": ("index", self.level)}, {"index": np.arange(1, self.size + 1)}

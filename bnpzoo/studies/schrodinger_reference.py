@@ -22,7 +22,7 @@ from ..structures.schrodinger import Potential
 FEW = 4  # coefficients, up to which brute force is feasible
 POINTS = {1: 2**17, 2: 2**15}
 LEAST_EFFECTIVE = 1000
-HEAVIEST = 0.01  # a point with more of the weight than this betrays a tail that is too light
+HEAVIEST = 0.5  # the Pareto shape beyond which the weights have no variance
 DRAWS = 10_000
 
 
@@ -47,8 +47,6 @@ def _coefficients(structure: Potential, theta: Theta, cube: Array) -> tuple[Arra
     from scipy import stats
 
     law, spread = (stats.cauchy, 1.0) if structure.size <= FEW else (stats.logistic, 0.6)
-    if structure.size > FEW and not structure.prior.bounded:
-        law, spread = stats.norm, 1.03
     widths = np.exp(structure.log_width(np, columns(theta)))
     (coupling, shift, pool), bounded = structure.guide(), structure.prior.bounded
     coef, log_weight = np.zeros(widths.shape), np.zeros(len(cube))
@@ -89,6 +87,12 @@ def weighted_points(structure: Potential, size: int) -> tuple[Theta, Array, Arra
     return theta, coef, log_weight
 
 
+def _tail_shape(weight: Array) -> float:
+    """Hill's estimate, from the largest weights."""
+    top = np.log(np.sort(weight)[-int(np.sqrt(len(weight))) :])
+    return float(np.mean(top[1:] - top[0]))
+
+
 def reference(fit: Fit) -> tuple[str, Any, float] | None:
     """A name, draws and their effective size; or None if the weights are too uneven to trust."""
     if not isinstance(fit.structure, Potential):
@@ -105,7 +109,7 @@ def reference(fit: Fit) -> tuple[str, Any, float] | None:
         effective = 1 / (weight @ weight)
         if not effective * size / count >= LEAST_EFFECTIVE:
             return None
-    if weight.max() > HEAVIEST:
+    if structure.size > FEW and _tail_shape(weight) > HEAVIEST:
         return None
     rng = np.random.default_rng(0)
     picks = rng.choice(size, DRAWS, p=weight)
