@@ -234,6 +234,17 @@ def test_the_efficient_sd_is_that_of_least_squares_on_the_nodes(shape):
 
 
 @pytest.mark.ecosystem
+def test_bands_for_f_stay_positive_and_u_has_its_own_label():
+    fit = laplace(problem(1e5), "hb")
+    for post in fit, fit.idata:
+        band = bz.credible_band(post)
+        assert band.lower.min() == 0 and band.mass() == pytest.approx(0.95, abs=0.01)
+    u = fit.curve(component="u")
+    assert u.plot(deriv=1).get_ylabel() == "derivative of u"
+    assert bz.credible_band(u, deriv=1).lower.min() < -1
+
+
+@pytest.mark.ecosystem
 @pytest.mark.parametrize("studentize", [True, False])
 def test_a_family_holds_its_level_of_fresh_draws(studentize):
     fit = bz.fit(problem(prior=Uniform(0.5, 2.0)), engine="laplace", draws=2000, seed=0)
@@ -263,6 +274,7 @@ def test_views_plots_and_saving(shape, engine, tmp_path):
     edge = model.grid[[0, -1]]
     np.testing.assert_allclose(u.mean(edge), slanted(edge))
     assert bz.credible_ball(fit).contains(fit.mean) and not bz.credible_band(fit).contains(psi)
+    assert bz.credible_ball(fit).plot().has_data()
     assert fit.plot().collections and len(u.plot().collections) == 2
     assert fit.idata.posterior["f"].shape == (4, 50, len(model.grid))
     fit.save(tmp_path / "fit.nc")
@@ -282,17 +294,24 @@ ONES = np.ones(15)
         (lambda: bz.Schrodinger(np.ones((500, 500))), "to 127"),
         (lambda: bz.Schrodinger(ONES * np.nan), "every node"),
         (lambda: bz.Schrodinger(ONES * np.inf), "infinite"),
+        (lambda: bz.Schrodinger(ONES), "pass sigma"),
+        (lambda: laplace(bz.Schrodinger(bz.Schrodinger.simulate(5, 31, 0, refine=1))), "no noise"),
+        (lambda: laplace(bz.Schrodinger(problem(1e5, 31).obs, 1e-9)), "check sigma"),
         (lambda: bz.Schrodinger(ONES, -1), "sigma must"),
         (lambda: bz.Schrodinger(ONES, boundary=(1, 0)), "positive"),
         (lambda: bz.Schrodinger(ONES, boundary=(1, 2, 3)), "a pair"),
-        (lambda: bz.Schrodinger(5 * ONES), "check boundary"),
+        (lambda: bz.Schrodinger(5 * ONES, 0.1), "check boundary"),
         (lambda: bz.Schrodinger(ONES, prior=priors.Sobolev()), "UniformWavelet"),
-        (lambda: bz.Schrodinger(ONES, prior=Uniform(levels=5)), "allow 4"),
+        (lambda: bz.Schrodinger(ONES, 0.1, prior=Uniform(levels=5)), "allow 4"),
         (lambda: bz.fit(problem(), engine="exact"), "nearest"),
         (lambda: laplace(problem()).mean([1.5]), "outside"),
         (lambda: laplace(problem()).mean(deriv=1), "derivatives"),
         (lambda: laplace(problem()).curve(component="v"), "'f', 'u'"),
-        (lambda: laplace(problem(shape=(7, 7))).mean([0.1, 0.2, 0.3]), r"\(n, 2\)"),
+        (lambda: laplace(problem(shape=(7, 7))).mean([0.1, 0.2, 0.3]), "two columns"),
+        (
+            lambda: ((fit := laplace(problem())).curve() - fit.curve(component="u")).sd(),
+            "subtracted",
+        ),
     ],
 )
 def test_bad_input_is_named(make, message):

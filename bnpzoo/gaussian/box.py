@@ -13,6 +13,7 @@ from .compiled import kernel
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 DROP = 25.0  # integrals stop where the log density has fallen this far
 SWEEPS = 200
+SMALL = 0.02  # a site that moves its coordinate less than this tells the others at the next sweep
 TOLERANCE = 1e-5  # in posterior sds; the evidence's error is about its square
 
 
@@ -56,13 +57,17 @@ def condition(
             break
         moved = 0.0
         for i in range(size):
-            var, column = cov[i, i], cov[i].copy()
+            var = cov[i, i]
             tilt, bend = stiffness[i] * mean[i] - pull[i], max(1 / var - stiffness[i], 1e-300)
             _, shift, spread = _tilted(mean[i], tilt, bend)
             spread = min(max(spread, 1e-6 * var), 1 / bend)  # a gentle step keeps cov accurate
-            moved = max(moved, abs(shift) / np.sqrt(var), abs(spread / var - 1))
+            change = max(abs(shift) / np.sqrt(var), abs(spread / var - 1))
+            moved = max(moved, change)
             stiffness[i] = max(1 / spread - bend, 0.0)
             pull[i] = stiffness[i] * (mean[i] + shift) + bend * shift - tilt
+            if change < SMALL:
+                continue
+            column = cov[i].copy()
             for j in range(size):
                 mean[j] += column[j] * shift / var
                 factor, row = column[j] * (var - spread) / var**2, cov[j]

@@ -14,6 +14,7 @@ from ..structures.base import Query, Structure
 from ..structures.schrodinger import Potential, best_constant
 from ..structures.schrodinger_grid import Grid, even_points
 from ..structures.schrodinger_linear import Linearized
+from ..structures.schrodinger_series import U
 from .base import Model
 
 MAX_SIDE = {1: 4095, 2: 127}
@@ -96,7 +97,9 @@ class Schrodinger(Model):
         obs = frozen(_observations(self.obs))
         frame = frozen(_frame(self.boundary, len(obs), obs.ndim))
         self._set(obs=obs, boundary=frame, sigma=check_spec("sigma", self.sigma), labels=("x", "f"))
-        if np.nanmean(obs) > frame.max() + 6 * self._noise / np.sqrt(self._count):
+        if not isinstance(self.sigma, float) and np.nanmin(obs) == np.nanmax(obs):
+            raise ValueError("obs holds a single value, which shows no noise; pass sigma=")
+        if np.nanmean(obs) > frame.max() + 6 * self._noise / np.sqrt(self.count):
             raise ValueError(
                 f"obs averages {np.nanmean(obs):.4g}, but a positive f keeps u below its largest "
                 f"boundary value, {frame.max():.4g}; check boundary="
@@ -112,10 +115,6 @@ class Schrodinger(Model):
     def _grid(self) -> Grid:
         return Grid(self.boundary)
 
-    @property
-    def _count(self) -> int:
-        return int(np.isfinite(self.obs).sum())
-
     @cached_property
     def _noise(self) -> float:
         return self.sigma if isinstance(self.sigma, float) else _rough_noise(self.obs, self._grid)
@@ -127,7 +126,7 @@ class Schrodinger(Model):
         The interval gets one more, since that is cheap there. A wavelet always spans two cells.
         """
         dims = self.obs.ndim
-        n = self._count * (self.boundary.max() / self._noise) ** 2
+        n = self.count * (self.boundary.max() / self._noise) ** 2
         wanted = max(2, round(np.log2(n) / (2 * SMOOTHNESS + 4 + dims))) + (dims == 1)
         most = min(np.log2(len(self.obs) + 1) - 1, np.log2(MAX_COEFFICIENTS) / dims)
         return self.prior.levels or int(min(wanted, most))
@@ -165,29 +164,30 @@ class Schrodinger(Model):
     def points(self) -> Array:
         return self._grid.nodes
 
+    @property
+    def count(self) -> int:
+        return int(np.isfinite(self.obs).sum())
+
     def scatter_of(self, part: Any) -> tuple[Array, Array] | None:
         seen = self.structure.seen
-        return (self.points[seen], self.obs.ravel()[seen]) if part == "u" else None
+        return (self.points[seen], self.obs.ravel()[seen]) if part == U else None
 
     def observed(self) -> dict[str, Any]:
-        return {"obs": (("row", "column") if self.obs.ndim > 1 else "node", self.obs)}
+        return {"obs": (("node1", "node2") if self.obs.ndim > 1 else "node", self.obs)}
 
     def select(self, component: str = "f", **choice: Any) -> Any:
         super().select(**choice)
-        return None if one_of("component", component, ("f", "u")) == "f" else component
+        return None if one_of("component", component, ("f", "u")) == "f" else U
+
+    def labels_of(self, part: Any) -> tuple[str, str]:
+        return "x", "u" if part == U else "f"
 
     def query(self, at: Any, deriv: int, part: Any = None) -> Query:
-        if whole("deriv", deriv, 0) and (part is None or self.obs.ndim > 1 or deriv > 2):
-            raise ValueError(
-                "this model has derivatives only of curve(component='u'), in 1-D, up to the second"
-            )
-        if at is not None and self.obs.ndim > 1:
-            if np.shape(at)[-1:] != (2,):
-                raise ValueError(f"at must have shape (n, 2) on the square, not {np.shape(at)}")
-            query = super().query(np.ravel(at), deriv, part)
-            query = query._replace(at=query.at.reshape(-1, 2))
-        else:
-            query = super().query(at, deriv, part)
+        query = super().query(at, deriv, part)
+        if part not in (None, U):
+            raise ValueError("f and u are different quantities, so they cannot be subtracted")
+        if deriv > (2 if part == U else 0):
+            raise ValueError("only curve(component='u') has derivatives, and only two")
         outside = np.abs(query.at - 0.5) > 0.5 + 1e-9
         if outside.any():
             raise ValueError(f"at={query.at[outside][0]:g} lies outside [0, 1], where f lives")
@@ -200,7 +200,7 @@ class Schrodinger(Model):
         """
         grid = self._grid
         values = np.ravel(psi(self.grid) if callable(psi) else psi).astype(float)
-        if len(values) != len(self.grid) or self._count < self.obs.size:
+        if len(values) != len(self.grid) or self.count < self.obs.size:
             return None
         if np.abs(values[~grid.inside]).max() > 1e-6 * np.abs(values).max():
             return None
@@ -237,7 +237,7 @@ class Schrodinger(Model):
         return u + (sigma and positive("sigma", sigma)) * noise
 
     def describe(self) -> list[str]:
-        nodes, missing = " x ".join(map(str, self.obs.shape)), self.obs.size - self._count
+        nodes, missing = " x ".join(map(str, self.obs.shape)), self.obs.size - self.count
         low, high = self.boundary[self.boundary > 0].min(), self.boundary.max()
         return [
             f"{nodes} nodes"

@@ -18,13 +18,13 @@ from scipy import special
 
 from .._common import Array, Theta, batches
 from ..bases.interval_wavelets import wavelets
-from ..gaussian.mixture import Gaussians
+from ..gaussian.mixture import Gaussians, Lanewise
 from ..gaussian.search import climb
 from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper
 from .base import Query, Variables, columns, lanes_of
 from .schrodinger_grid import Grid
-from .schrodinger_series import Map, Mapped, Normal, Tangent, WaveletSeries
+from .schrodinger_series import HOPELESS, U, Map, Normal, Tangent, WaveletSeries
 
 STEPS = 100  # of Gauss-Newton
 ROUNDS = 8  # of moving the tangent, then the hyperparameters
@@ -55,6 +55,7 @@ def best_constant(obs: Array, grid: Grid) -> float:
 class Potential(WaveletSeries):
     noise: float  # a rough sigma, to start from
     logarithmic = True
+    floor = 0.0
     approximation = "a Laplace approximation"
     target_accept = 0.98  # small steps, for the curvature and bounds that the guide leaves
 
@@ -66,11 +67,11 @@ class Potential(WaveletSeries):
 
     def given(self, theta: Theta, variables: Variables, query: Query) -> Gaussians:
         coef = variables["coef"]
-        if query.part == "u":
+        if query.part == U:
             values = self.grid.interpolate(self.solutions(coef), query.at, query.deriv)
         else:
             values = np.exp(coef @ wavelets(query.at, self.levels).T)
-        return Mapped(values, np.zeros_like(values), 0, lambda lane, _: values[lane])
+        return Lanewise(values, 0 * values, 0, lambda _, z: np.zeros((len(z), len(query.at))))
 
     def squares(self, coef: Array) -> Array:
         """The residual sum of squares, for each row of coefficients."""
@@ -128,9 +129,13 @@ class Potential(WaveletSeries):
                 peaks = climb(surface.log_posterior, point, point[0] - 5, point[0] + 5, 1e-3)
             last, point = point, peaks.point[:1]
             theta = lanes_of(surface.theta(point), 0)
+            if self.hypers[-1].free and theta["sigma"] < 1e-10 * self.grid.frame.max():
+                raise ValueError("a potential fits obs exactly, so it shows no noise; pass sigma=")
             tangent = self.settle(tangent, theta)
             if last is not None and np.abs(point - last).max() < 0.05:
                 break
+        if np.isnan(self.posterior(tangent, theta).log_evidence):
+            raise ValueError(HOPELESS)
         return tangent, theta
 
     @cached_property

@@ -15,7 +15,7 @@ import numpy as np
 from .._common import Array, Theta
 from ..bases.interval_wavelets import wavelets
 from .base import Query, lanes_of
-from .schrodinger_series import Map, Normal, Tangent, WaveletSeries
+from .schrodinger_series import U, Map, Normal, Tangent, WaveletSeries
 
 CLEAR = 3.0  # posterior sds by which u must exceed zero
 
@@ -42,7 +42,7 @@ class Linearized(WaveletSeries):
         return ratio
 
     def check(self, theta: Theta, weights: Array, query: Query) -> None:
-        if query.part == "u":
+        if query.part == U:
             return
         u = self.solution_map(query)(self.coefficients(lanes_of(theta, weights.argmax())))
         if (u.center < CLEAR * np.linalg.norm(u.factor, axis=1)).any():

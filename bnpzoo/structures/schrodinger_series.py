@@ -14,11 +14,14 @@ import numpy as np
 from .._common import Array, Theta, batches
 from ..bases.interval_wavelets import wavelet_levels, wavelets
 from ..gaussian.box import condition
-from ..gaussian.mixture import Gaussians
+from ..gaussian.mixture import Gaussians, Lanewise
 from ..hyperpriors import Hyper
 from ..priors.wavelet import WaveletPrior
 from .base import Query, Structure, Variables, lanes_of
 from .schrodinger_grid import Grid
+
+U = (("u", 1.0),)  # the `part` that asks for the solution; None asks for f
+HOPELESS = "no potential that this prior allows comes near obs; check sigma and boundary"
 
 
 @dataclass(eq=False)
@@ -46,24 +49,6 @@ class Posterior(NamedTuple):
     pull: Array
 
 
-@dataclass
-class Mapped(Gaussians):
-    """Lanes whose draws are a function of normal noise: `path(lane, noise)`."""
-
-    size: int
-    path: Callable[[int, Array], Array]
-
-    @property
-    def noise_size(self) -> int:
-        return self.size
-
-    def deviations(self, lanes: Array, noise: Array) -> Array:
-        found = np.zeros((len(lanes), self.mean.shape[1]))
-        for lane in np.unique(lanes) if self.size else ():
-            found[lanes == lane] = self.path(lane, noise[lanes == lane]) - self.mean[lane]
-        return found
-
-
 class Normal(NamedTuple):
     """The variable center + factor z, for standard normal z."""
 
@@ -88,6 +73,7 @@ class WaveletSeries(Structure):
     logarithmic: ClassVar[bool]
     dof = None
     normal = False
+    lattice_dims = 1  # each node factors a matrix, and bounds make a lattice fine
     dims: ClassVar = {"f": ("x",), "coef": ("index",)}
 
     def __post_init__(self) -> None:
@@ -134,7 +120,10 @@ class WaveletSeries(Structure):
         found = self.posterior(self.tangent, theta)
         sd = np.sqrt(np.diag(found.cov))
         correlation = found.cov / sd / sd[:, None] + 1e-12 * np.eye(self.size)
-        return Normal(found.mean, sd[:, None] * np.linalg.cholesky(correlation))
+        try:
+            return Normal(found.mean, sd[:, None] * np.linalg.cholesky(correlation))
+        except np.linalg.LinAlgError:
+            raise ValueError(HOPELESS) from None
 
     def solution_map(self, query: Query) -> Map:
         """From the law of the coefficients to that of u, by the tangent."""
@@ -144,15 +133,15 @@ class WaveletSeries(Structure):
         return lambda c: Normal(value + slopes @ (c.center - tangent.origin), slopes @ c.factor)
 
     def curve(self, theta: Theta, query: Query) -> Gaussians:
-        move = self.solution_map(query) if query.part == "u" else self.potential_map(query.at)
-        log = self.logarithmic and query.part != "u"
+        move = self.solution_map(query) if query.part == U else self.potential_map(query.at)
+        log = self.logarithmic and query.part != U
         laws = [self.coefficients(lanes_of(theta, k)) for k in range(len(theta["sigma"]))]
         moments = [(center, (factor**2).sum(axis=1)) for center, factor in map(move, laws)]
         mean, var = np.swapaxes(np.array(moments), 0, 1)
         if log:
             mean = np.exp(mean + var / 2)
             var = mean**2 * np.expm1(var)
-        return Mapped(mean, var, self.size, lambda lane, noise: move(laws[lane]).draws(noise, log))
+        return Lanewise(mean, var, self.size, lambda k, z: move(laws[k]).draws(z, log) - mean[k])
 
     def lane_size(self, points: int) -> float:
         return self.size**2 + 4 * points + 2 * len(self.obs)
