@@ -117,6 +117,12 @@ def stability(runs=10):
         )
 
 
+def brute_force(model, scale, points=2**14):
+    held = model.structure.holding(model.hypers({"scale": scale}))
+    constant = held.size * np.log(2 if model.prior.bounded else np.sqrt(2 * np.pi))
+    return special.logsumexp(weighted_points(held, points)[2]) - np.log(points) - constant
+
+
 def evidence():
     """The approximate log marginal likelihood against brute force, with four coefficients."""
     scales = np.geomspace(0.1, 3, 25)
@@ -124,18 +130,14 @@ def evidence():
         for n in 1e5, 1e6, 1e8:
             model = problem(wave, 3, n, prior=kind(alpha=1.0, levels=2))
             theta = {"alpha": np.ones(25), "scale": scales, "sigma": np.full(25, model.sigma)}
-            fast, brute = -model.structure.evidence(theta)[0] / 2, []
-            for scale in scales:
-                held = model.structure.holding(model.hypers({"scale": scale}))
-                brute.append(special.logsumexp(weighted_points(held, 2**14)[2]) - np.log(2**14))
-            brute = np.array(brute) - 4 * np.log(2 if kind.bounded else np.sqrt(2 * np.pi))
-            near, best = brute > brute.max() - 5, bz.fit(model, "eb", "laplace").hyper["scale"]
-            held = model.structure.holding(model.hypers({"scale": best}))
-            at_best = special.logsumexp(weighted_points(held, 2**14)[2]) - np.log(2**14)
-            at_best -= 4 * np.log(2 if kind.bounded else np.sqrt(2 * np.pi))
+            fast = -model.structure.evidence(theta)[0] / 2
+            best = bz.fit(model, "eb", "laplace").hyper["scale"]
+            brute = np.array([brute_force(model, scale) for scale in scales])
+            near, at_best = brute > brute.max() - 5, brute_force(model, best)
             print(
                 f"{kind.__name__}, n {n:.0e}: largest error {np.abs(fast - brute)[near].max():.3f} "
-                f"within 5 of the peak; EB scale {best:.3f} loses {max(brute.max() - at_best, 0):.3f}"
+                f"within 5 of the peak; EB scale {best:.3f} "
+                f"loses {max(brute.max() - at_best, 0):.3f}"
             )
 
 

@@ -78,7 +78,8 @@ def compare(shape, n, engine):
         own, taken, detail = pcn(model.structure, coef.reshape(-1, coef.shape[2]), weighted)
         print(
             f"  {'weighted' if weighted else 'plain'} pCN: least ESS {own:.0f} in {taken:.1f} s "
-            f"({detail}), {own / taken:.3g} a second; NUTS is {ess / seconds * taken / own:.3g} times that"
+            f"({detail}), {own / taken:.3g} a second; "
+            f"NUTS is {ess / seconds * taken / own:.3g} times that"
         )
 
 

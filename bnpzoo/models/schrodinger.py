@@ -49,8 +49,8 @@ def _frame(boundary: Any, m: int, dims: int) -> Array:
     if values.shape not in ((), (edge.sum(),)):
         array = "a pair" if dims == 1 else f"an array of shape {edge.shape} whose edges hold them"
         raise ValueError(
-            f"boundary must be a number, a function that gives one value for each point, or {array}; "
-            f"it has shape {values.shape}"
+            f"boundary must be a number, a function that gives one value for each point, or "
+            f"{array}; it has shape {values.shape}"
         )
     frame = np.zeros(edge.shape)
     frame[edge] = numbers("boundary", values)
@@ -60,7 +60,7 @@ def _frame(boundary: Any, m: int, dims: int) -> Array:
 
 
 def _rough_noise(obs: Array, grid: Grid) -> float:
-    """From what a cubic leaves of each five neighbours in a row, or a constant f of all the data."""
+    """From what a cubic leaves of each five neighbours in a row, or a constant f of them all."""
     residual = obs.ravel() - grid.solve(np.exp(best_constant(obs.ravel(), grid)))
     seen = np.flatnonzero(np.isfinite(residual))
     runs = seen[np.arange(len(seen) - 4)[:, None] + np.arange(5)]

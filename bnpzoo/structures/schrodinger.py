@@ -24,7 +24,7 @@ from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper
 from .base import Query, Variables, columns, lanes_of
 from .schrodinger_grid import Grid
-from .schrodinger_series import HOPELESS, U, Map, Normal, Tangent, WaveletSeries
+from .schrodinger_series import HOPELESS, Map, Normal, Tangent, U, WaveletSeries
 
 STEPS = 100  # of Gauss-Newton
 ROUNDS = 8  # of moving the tangent, then the hyperparameters
@@ -134,7 +134,8 @@ class Potential(WaveletSeries):
             tangent = self.settle(tangent, theta)
             if last is not None and np.abs(point - last).max() < 0.05:
                 break
-        if np.isnan(self.posterior(tangent, theta).log_evidence):
+        far = tangent.squares > self.seen.sum() * (1000 * theta["sigma"]) ** 2
+        if far or np.isnan(self.posterior(tangent, theta).log_evidence):
             raise ValueError(HOPELESS)
         return tangent, theta
 

@@ -15,7 +15,7 @@ import numpy as np
 from .._common import Array, Theta
 from ..bases.interval_wavelets import wavelets
 from .base import Query, lanes_of
-from .schrodinger_series import U, Map, Normal, Tangent, WaveletSeries
+from .schrodinger_series import Map, Normal, Tangent, U, WaveletSeries
 
 CLEAR = 3.0  # posterior sds by which u must exceed zero
 
