@@ -9,6 +9,7 @@ from scipy import optimize, special, stats
 import bnpzoo as bz
 from bnpzoo import priors
 from bnpzoo.bases.interval_wavelets import wavelet_levels, wavelets
+from bnpzoo.engines import stan
 from bnpzoo.gaussian.box import condition
 from bnpzoo.structures import schrodinger_density as density
 from bnpzoo.structures.schrodinger_grid import Grid
@@ -219,6 +220,12 @@ def test_the_summary_says_what_is_amiss(options, note):
     assert note not in laplace(problem()).summary()
 
 
+def test_a_search_that_stops_short_says_so(monkeypatch):
+    assert "did not settle" not in laplace(problem(prior=Uniform(0.5, 2.0))).summary()
+    monkeypatch.setattr("bnpzoo.structures.schrodinger.STEPS", 1)
+    assert "did not settle" in laplace(problem(prior=Uniform(0.5, 2.0))).summary()
+
+
 # Sets
 
 
@@ -384,3 +391,18 @@ def test_a_sampled_summary_reports_the_bounds():
     fit = bz.fit(problem(prior=Uniform(1.0, 0.2)), engine="stan", chains=1, tune=300, **QUIET)
     assert "presses against" in fit.summary()
     assert np.abs(fit.idata.posterior["coef"][..., 1]).max() <= 0.2
+
+
+@pytest.mark.ecosystem
+@pytest.mark.parametrize("spread", [0.0, 0.8])
+def test_stans_iteration_matches_the_direct_solver_for_constant_and_wild_potentials(spread):
+    model = problem(1e4, (15, 15), boundary=slanted, prior=Gaussian(0.5, 1.0, levels=2))
+    structure, program = model.structure, model.to_stan("noncentered")
+    z = np.r_[0.5, spread * np.random.default_rng(0).standard_normal(15)]
+    log_width = structure.log_width(np, {"alpha": 0.5, "scale": 1.0})
+    data = *structure.guide("noncentered"), np.zeros(1), *structure.arrays()
+    _, gradient, *_, coef = density.log_density(z, log_width, np.log([model.sigma]), *data)
+    assert np.ptp(structure.basis @ coef) >= 7 * spread
+    with stan.compiled(program) as compiled:
+        row = compiled.log_prob({"log_free": [], "z": z}, program.data, sig_figs=17).to_numpy()[0]
+    np.testing.assert_allclose(row[1:], gradient, atol=1e-8 * np.abs(gradient).max())

@@ -24,7 +24,7 @@ from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper
 from .base import Query, Variables, columns, lanes_of
 from .schrodinger_grid import Grid
-from .schrodinger_series import HOPELESS, Map, Normal, Tangent, U, WaveletSeries
+from .schrodinger_series import HOPELESS, Map, Normal, Posterior, Tangent, U, WaveletSeries
 
 STEPS = 100  # of Gauss-Newton
 ROUNDS = 8  # of moving the tangent, then the hyperparameters
@@ -88,23 +88,23 @@ class Potential(WaveletSeries):
         u = self.grid.solve(f)
         return Tangent(coef, u, -self.grid.solve(f, (f * u)[:, None] * self.basis), self.obs)
 
+    def newton(self, tangent: Tangent, theta: Theta) -> tuple[Posterior, Array, float]:
+        """The tangent's posterior, the step to its mean, and its length in posterior sds."""
+        found = self.posterior(tangent, theta)
+        step = found.mean - tangent.origin
+        squared = step @ (tangent.gram @ step / theta["sigma"] ** 2 + found.stiffness * step)
+        return found, step, abs(squared) ** 0.5
+
     def settle(self, tangent: Tangent, theta: Theta) -> Tangent:
         """Damped Gauss-Newton steps, until the tangent touches at its own posterior's mean."""
         for _ in range(STEPS):
-            found, origin = self.posterior(tangent, theta), tangent.origin
-            step = found.mean - origin
-            if (
-                not step @ (tangent.gram @ step / theta["sigma"] ** 2 + found.stiffness * step)
-                > 1e-4
-            ):
+            (found, step, length), origin = self.newton(tangent, theta), tangent.origin
+            if not length > 0.01:
                 break
             step /= max(1, np.abs(self.basis @ step).max() / 2)
             for _ in range(20):
-                change = (
-                    (self.squares(origin + step[None])[0] - tangent.squares)
-                    / theta["sigma"] ** 2
-                    / 2
-                )
+                added = self.squares(origin + step[None])[0] - tangent.squares
+                change = added / theta["sigma"] ** 2 / 2
                 if change + step @ (found.stiffness * (origin + step / 2) - found.pull) < 0:
                     break
                 step /= 2
@@ -172,6 +172,8 @@ class Potential(WaveletSeries):
                 notes.append(
                     "the data leave f so uncertain that this may be far off; use a sampler"
                 )
+            if self.newton(*self.center)[2] > 0.3:
+                notes.append("the Gauss-Newton search did not settle; use a sampler")
         # A normal law cut at its centre has its mean 1.3 sds from the cut.
         pressed = (np.abs(mean) > 0.7) & (1 - np.abs(mean) < 1.6 * sd) & self.prior.bounded
         if pressed.any():
