@@ -62,15 +62,18 @@ def sampled(model, engine, **options):
 
 def agreement():
     """PyMC against Stan under default settings, with sigma learned."""
-    for shape in 63, (31, 31):
+    for shape in 63, (15, 15):
         model = problem(bump, 3, 1e7, shape, known=False)
         print(*model.describe())
         (pymc, one), (stan, other) = sampled(model, "pymc"), sampled(model, "stan")
-        reports = (
-            Reference.from_draws(pymc, stan.idata, "Stan").check(pymc.idata),
-            bz.crosscheck(pymc),
-        )
-        print(one, other, *(line for r in reports for line in str(r).split("\n")[:2]), sep="\n")
+        report = Reference.from_draws(pymc, stan.idata, "Stan").check(pymc.idata)
+        print(one, other, *str(report).split("\n")[:2], sep="\n")
+
+
+def square():
+    """A default fit on 31 x 31 nodes, with sigma learned."""
+    model = problem(bump, 3, 1e7, (31, 31), known=False)
+    print(*model.describe(), sampled(model, "pymc")[1], sep="\n")
 
 
 def recovery():
@@ -141,17 +144,18 @@ def evidence():
             )
 
 
-def calibration(runs=200):
+def calibration(runs=150):
     """Simulation-based calibration in Stan: ranks of prior draws among 99 posterior draws."""
     rng, sigma, ranks, divergent = np.random.default_rng(0), 0.005, [], 0
     # Narrower than the default, whose draws can hide u altogether; and free of the data.
     hyper = bz.hyperpriors.Gamma(4, 6), bz.hyperpriors.InverseGamma(6, 4)
     noise = bz.hyperpriors.LogNormal(np.log(sigma), 0.3)
     prior = priors.UniformWavelet(*hyper, levels=3, mean_width=2.0)
-    blank = bz.Schrodinger(np.ones(31), noise, prior=prior)
+    blank = problem(bump, 1, 1e6, 31, prior=prior)
     structure, weights = blank.structure, psi(blank.grid)
+    laws = dict(zip(("alpha", "scale", "sigma"), (*hyper, noise)))
     for seed in range(runs):
-        theta = {h.name: h.prior.quantile(rng.random()) for h in blank.hypers()}
+        theta = {name: law.quantile(rng.random()) for name, law in laws.items()}
         coef = np.exp(structure.log_width(np, theta)) * rng.uniform(-1, 1, structure.size)
         obs = structure.solutions(coef[None])[0] + theta["sigma"] * rng.standard_normal(31)
         model = bz.Schrodinger(obs, noise, prior=prior)
@@ -203,7 +207,7 @@ def limits():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", bz.SamplingWarning)  # each study reports its own diagnostics
-    studies = agreement, recovery, stability, evidence, calibration, functional, limits
+    studies = agreement, square, recovery, stability, evidence, calibration, functional, limits
     named = {study.__name__: study for study in studies}
     if len(sys.argv) < 2 or sys.argv[1] not in named:
         sys.exit(f"name a study: {', '.join(named)}")

@@ -16,7 +16,7 @@ import bnpzoo as bz
 from bnpzoo import priors
 from bnpzoo.structures.schrodinger_density import forward
 
-SECONDS = 20  # for each kind of pCN
+SECONDS = 10  # for each kind of pCN
 KEPT = 2000
 
 
