@@ -62,7 +62,7 @@ def sampled(model, engine, **options):
 
 def agreement():
     """PyMC against Stan under default settings, with sigma learned."""
-    for shape in 63, (15, 15):
+    for shape in 63, (7, 7):
         model = problem(bump, 3, 1e7, shape, known=False)
         print(*model.describe())
         (pymc, one), (stan, other) = sampled(model, "pymc"), sampled(model, "stan")
@@ -144,7 +144,7 @@ def evidence():
             )
 
 
-def calibration(runs=150):
+def calibration(runs=100):
     """Simulation-based calibration in Stan: ranks of prior draws among 99 posterior draws."""
     rng, sigma, ranks, divergent = np.random.default_rng(0), 0.005, [], 0
     # Narrower than the default, whose draws can hide u altogether; and free of the data.

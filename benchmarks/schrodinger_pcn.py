@@ -6,6 +6,7 @@ Plain pCN has one step size. The weighted kind has one for each coefficient, fro
 """
 
 import math
+import warnings
 
 import numpy as np
 from numba import njit
@@ -84,5 +85,6 @@ def compare(shape, n, engine):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", bz.SamplingWarning)  # from the short runs that only compile
     compare(63, 1e7, "stan")
     compare((31, 31), 1e7, "pymc")
