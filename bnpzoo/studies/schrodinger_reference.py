@@ -52,9 +52,8 @@ def _coefficients(structure: Potential, theta: Theta, cube: Array) -> tuple[Arra
     coef, log_weight = np.zeros(widths.shape), np.zeros(len(cube))
     for i in reversed(range(structure.size)):
         width = widths[:, i]
-        if i:
-            others = coef @ coupling[i]
-        else:
+        others = coef @ coupling[i]
+        if not i:  # the constant follows a mean of f: see Guide
             others = coupling[0, 0] * np.log(np.exp(coef @ structure.basis.T) @ pool)
         var = 1 / (coupling[i, i] + width**-2)
         proposal = law(var * (shift[i] - others), spread * np.sqrt(var))
