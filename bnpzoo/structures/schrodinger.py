@@ -116,7 +116,7 @@ class Potential(WaveletSeries):
     @cached_property
     def center(self) -> tuple[Tangent, Theta]:
         """The hyperparameters' approximate posterior mode, and the tangent that goes with it."""
-        theta = {h.name: h.prior.quantile(0.5) if h.free else h.value for h in self.hypers}
+        theta: Theta = {h.name: h.prior.quantile(0.5) if h.free else h.value for h in self.hypers}
         if self.hypers[-1].free:
             theta["sigma"] = self.noise
         start = np.r_[best_constant(self.obs, self.grid), np.zeros(self.size - 1)]
