@@ -8,11 +8,13 @@ from .fitting import fit
 from .models.gp_regression import GPRegression
 from .models.grouped_regression import GroupedRegression
 from .models.linear_inverse import LinearInverse
+from .models.schrodinger import Schrodinger
 from .models.sequence import InverseProblem, WhiteNoise
 from .models.series_regression import SeriesRegression
 from .predictive import prediction_band
 from .sets.ball import credible_ball
 from .sets.band import credible_band
+from .sets.family import functional_set
 from .sets.field import SamplingWarning
 from .sets.functional import functional_interval
 from .sets.weak import adaptive_set, multiscale_band, weak_set
@@ -25,6 +27,7 @@ __all__ = [
     "Fit",
     "GPRegression",
     "SamplingWarning",
+    "Schrodinger",
     "WhiteNoise",
     "bases",
     "credible_ball",
@@ -46,6 +49,7 @@ __all__ = [
     "problems",
     "theory",
     "functional_interval",
+    "functional_set",
     "adaptive_set",
     "multiscale_band",
     "weak_set",

@@ -50,7 +50,7 @@ class Curve:
 
     def field(self, at: Any, deriv: int, series: bool) -> Field:
         field = self.fit.field(at, deriv, series, self.part)
-        if self.name:
+        if self.name not in ("", self.fit.model.labels_of(self.part)[1]):
             field.labels = (field.labels[0], f"{field.labels[1]}: {self.name}")
         return field
 

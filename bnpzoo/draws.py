@@ -96,6 +96,8 @@ def assemble(
             observed, {dims: np.arange(len(v)) for dims, v in observed.values() if dims == "row"}
         ),
     }
+    if np.isfinite(structure.floor):
+        groups["posterior"]["f"].attrs["floor"] = structure.floor
     if constants:
         groups["constant_data"] = xr.Dataset(constants)
     if stats:

@@ -105,13 +105,15 @@ class Fit:
         model, query = self.model, self.model.query(at, deriv, part)
         per = f" per {model.axis.unit}" + f"^{deriv}" * (deriv > 1) if model.axis.unit else ""
         name = ("derivative", "second derivative", f"derivative {deriv}")[min(deriv, 3) - 1]
-        labels = (model.labels[0], f"{name} of {model.labels[1]}{per}") if deriv else model.labels
+        labels = model.labels_of(part)
+        labels = (labels[0], f"{name} of {labels[1]}{per}") if deriv else labels
         return Field(
             self.law(query),
             query.at,
             axis=model.axis,
             labels=labels,
             count=model.count,
+            floor=self.structure.floor if part is None and not deriv else -np.inf,
             link=model.link if (part is None and not deriv) or model.link == "identity" else "",
         )
 

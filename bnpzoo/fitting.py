@@ -34,7 +34,7 @@ def fit(
     parameterization: str | None = None,
     sampler: str | None = None,
     tune: int = 1000,
-    target_accept: float = 0.9,
+    target_accept: float | None = None,
     cores: int | None = None,
     progress: bool = True,
     log_likelihood: bool = False,
@@ -65,8 +65,11 @@ def fit(
         found = posterior.means(), posterior.diagnostics()
         result = MixtureFit(model, method, engine, hypers, *found, seed, shape, *posterior.nodes)
         result.hyperposterior = posterior
+        if structure.approximation:
+            result.diagnostics["notes"] += structure.notes(result.typical, {})
         return _extended(result, log_likelihood, posterior_predictive)
 
+    target_accept = structure.target_accept if target_accept is None else target_accept
     if not 0 < target_accept < 1:
         raise ValueError(f"target_accept must lie between 0 and 1, not {target_accept!r}")
     # A sampler is handed the likelihood's maximiser, to hold or to start from, and nothing else.

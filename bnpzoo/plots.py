@@ -101,7 +101,13 @@ def surface(
     )
     for panel, (title, values, colours) in zip(np.atleast_1d(ax), panels):
         axes(panel, ("x1", "x2"), title)
-        panel.figure.colorbar(panel.tricontourf(*x.T, values, 20, cmap=colours), ax=panel)
+        top = 2 * np.quantile(values, 0.75) - values.min()  # so that corners do not set the scale
+        capped = {"levels": np.linspace(values.min(), top, 21), "extend": "max"}
+        style = (
+            capped if values is not mean and values.min() < top < values.max() else {"levels": 20}
+        )
+        filled = panel.tricontourf(*x.T, values, cmap=colours, **style)
+        panel.figure.colorbar(filled, ax=panel, format="%.3g")
         if data is not None:
             panel.scatter(*data[0][:MAX_DOTS].T, s=3, color="white", alpha=0.6, linewidths=0)
     return np.atleast_1d(ax)[0]

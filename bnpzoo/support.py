@@ -18,6 +18,9 @@ PENALISED = (*BAYES, "gcv", "risk")
 TABLE = {
     "WhiteNoise": Row(BAYES),
     "InverseProblem": Row(BAYES),
+    "Schrodinger": Row(
+        BAYES, ("pymc", "stan", "laplace", "linearized"), ("preconditioned", "noncentered")
+    ),
     "Sieve prior": Row(BAYES, forms=("marginal",)),
     "HeavyTailed prior": Row(BAYES, forms=("noncentered", "centered")),
     "LinearInverse": Row(PENALISED),

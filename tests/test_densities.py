@@ -132,12 +132,14 @@ def test_log_densities_differ_by_a_constant(name, form):
             stan_logp, stan_gradient = stan_density(compiled, program, logs, named)
             against_stan.append((logp, stan_logp))
             np.testing.assert_allclose(gradient, stan_gradient, 1e-7, 1e-8)
+            if model.entry == "Schrodinger":  # test_schrodinger.py checks it against NumPy
+                continue
             if not model.structure.normal or model.structure.approximation:
                 against_numpy.append((logp, numpy_joint(model, form, logs, named)))
             else:
                 exact = numpy_likelihood(model, logs) + log_prior(model, logs)
                 against_numpy.append((pymc.marginal(logs), exact))
-    for pairs in against_stan, against_numpy:
+    for pairs in filter(None, (against_stan, against_numpy)):
         one, other = np.transpose(pairs)
         assert np.ptp(one) > 1e-3
         # A centred density can be so large that its own rounding exceeds 1e-8.

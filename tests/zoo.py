@@ -26,6 +26,10 @@ def few_points(n=9):
     return x, 5 + 2 * np.sin(2 * x) + rng.standard_normal(n), rng.uniform(0.5, 2, n)
 
 
+def slope(x):
+    return 1 + x[:, 0]
+
+
 X, Y, W = few_points()
 OBS = sequence_data(100, 8)
 EVEN = np.linspace(0, 1, 10)
@@ -85,6 +89,14 @@ ZOO = {
     ),
     "grouped": lambda: bz.GroupedRegression(
         X2, Y2, np.arange(24) % 5, np.arange(24) % 5 > 1, weights=W2
+    ),
+    "Schrodinger": lambda: bz.Schrodinger(
+        bz.Schrodinger.simulate(np.exp, 15, 0.01, (1, 2), seed=0), boundary=(1, 2)
+    ),
+    "Schrodinger, square, gaps": lambda: bz.Schrodinger(
+        np.where(np.eye(7, k=1), np.nan, bz.Schrodinger.simulate(5, (7, 7), 0.01, slope, seed=0)),
+        boundary=slope,
+        prior=priors.GaussianWavelet(),
     ),
     "Brownian": lambda: bz.GPRegression(X, Y, priors.BrownianMotion(), weights=W),
     "pinned Brownian": lambda: bz.GPRegression(X, Y, priors.BrownianMotion(), poly_degree=-1),

@@ -87,6 +87,9 @@ class Model:
         prior = getattr(self, "prior", None)
         return tuple((name, 1.0) for name in (prior if isinstance(prior, Mapping) else [""]))
 
+    def labels_of(self, part: Any) -> tuple[str, str]:
+        return self.labels
+
     def curve_name(self, part: Any) -> str:
         return ""
 
@@ -178,7 +181,7 @@ class Model:
                 for h in continuous
             }
             theta |= {h.name: h for h in hypers if h.choices}
-            self.structure.pymc(theta, form)
+            self.structure.holding(hypers).pymc(theta, form)
             if form == "marginal" and (not model.free_RVs if curve is None else curve):
                 self.structure.pymc_conditional(theta)
         return model
@@ -188,7 +191,7 @@ class Model:
     ) -> StanProgram:
         """The model as a Stan program and its data. Its `theta` lists the hyperparameters in order."""
         form, hypers = choose(self.entry, "hb", "stan", parameterization)[1], self.hypers(fixed)
-        name, data = self.structure.stan(form)
+        name, data = self.structure.holding(hypers).stan(form)
         continuous = [h for h in hypers if not h.choices]
         data |= {
             "H": len(continuous),

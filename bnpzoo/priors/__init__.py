@@ -14,6 +14,7 @@ from .process import (
     ThinPlate,
 )
 from .series import Analytic, HeavyTailed, Sieve, Sobolev, SquaredExponentialType
+from .wavelet import GaussianWavelet, UniformWavelet
 
 __all__ = [
     "Adaptive",
@@ -28,4 +29,6 @@ __all__ = [
     "SquaredExponential",
     "SquaredExponentialType",
     "ThinPlate",
+    "UniformWavelet",
+    "GaussianWavelet",
 ]

@@ -136,7 +136,7 @@ def credible_band(
         multiplier = blowup * simultaneous_multiplier(field, level)
         below, above = -multiplier * field.law.sd, multiplier * field.law.sd
     name = f"{kind} credible band" + f", blown up {blowup:.3g} times" * (blowup != 1)
-    edges = mean, mean + below, mean + above
+    edges = mean, np.maximum(mean + below, field.floor), mean + above
     if scale == "link" or field.link == "identity":
         return Band(field, level, *edges, name, multiplier)
     if not field.link:

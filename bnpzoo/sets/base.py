@@ -65,6 +65,9 @@ class Set:
         paths = field.law.draws(draws, np.random.default_rng(0))
         inside = paths[self.holds(paths, field.index)][:, : field.size]
         curves, labels = np.vstack([field.mean, inside]), field.labels
+        if field.t is not None and field.t.ndim > 1:
+            edges = curves.min(axis=0), curves.max(axis=0)
+            return plots.surface(ax, field.t, field.mean, *edges, f"draws in the\n{self!r}")
         if field.t is not None:
             t = field.t
         elif field.expansion:

@@ -101,6 +101,7 @@ class Field:
     labels: tuple[str, str] = ("x", "f")
     warnings: tuple[str, ...] = ()
     count: int = 0  # of observations
+    floor: float = -np.inf  # no draw lies below this, so no band need
     link: str = "identity"  # empty for a derivative or a component, which has no response scale
     expansion: Expansion | None = None
     obs: Array | None = None
@@ -233,6 +234,7 @@ def from_draws(
     axis, labels, expansion, count, link = records.decode(saved, [], (Axis, Expansion, Orthonormal))
     common = {
         "count": count,
+        "floor": posterior[name].attrs.get("floor", -np.inf),
         "link": link,
         "warnings": _arviz.mixing([values, *scalars.values()], divergences).complaints()
         if diagnose

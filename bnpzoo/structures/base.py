@@ -33,6 +33,8 @@ class Structure:
     flat: int = 0  # coefficients with a flat prior
     normal: bool = True  # whether the lanes of `curve` are Gaussian
     approximation: str = ""  # what `evidence` and `curve` use, if they are not exact
+    floor: ClassVar[float] = -np.inf  # the whole curve lies above this
+    target_accept: ClassVar[float] = 0.9  # the samplers' default
     lattice_dims: ClassVar[int] = 3  # with more free hyperparameters, importance sampling
     pymc_mode: ClassVar[str | None] = None  # the PyTensor backend, if not the default
     dims: ClassVar[dict[str, tuple[str, ...]]] = {"f": ("x",)}  # of the samplers' variables
@@ -76,6 +78,10 @@ class Structure:
         """Refuse a query that has no answer. May return a mask of the lanes that can answer it."""
         return None
 
+    def holding(self, hypers: tuple[Hyper, ...]) -> "Structure":
+        """The structure whose programs suit these hyperparameters, some of them newly fixed."""
+        return self
+
     def pymc(self, theta: Theta, form: str) -> None:
         """Add the prior on the curve, and the likelihood, to the PyMC model in context."""
         raise NotImplementedError
@@ -97,7 +103,7 @@ class Structure:
         return variables
 
     def notes(self, theta: Theta, variables: Variables) -> list[str]:
-        """What a summary should say about a sampler's draws."""
+        """What a summary should say about a sampler's draws or, given none, about one lane."""
         return []
 
     def constants(self) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -20,6 +20,7 @@ from ..fitting import fit as fit_model
 from ..sets.band import largest_deviation
 from ..sets.field import Field, Sample, from_draws
 from ..support import TABLE
+from . import schrodinger_reference
 
 FALSE_ALARM = 0.005
 LEAST_ESS = 100
@@ -275,7 +276,9 @@ def crosscheck(fit: Fit, idata: Any = None) -> Report:
 
 # For a model with no exact engine: a function that may find it a better reference than a second
 # sampler, as (name, draws, their effective size).
-REFERENCES: dict[str, Callable[[Fit], tuple[str, Any, float | None] | None]] = {}
+REFERENCES: dict[str, Callable[[Fit], tuple[str, Any, float | None] | None]] = {
+    "Schrodinger": schrodinger_reference.reference
+}
 
 
 def reference_for(fit: Fit) -> Reference:
