@@ -78,7 +78,10 @@ def smooth():
 
 
 def reml():
-    x, y = data(120)
+    # mgcv's full-rank penalty loses accuracy where x nearly coincide, so keep them apart.
+    rng = np.random.default_rng(0)
+    x = (np.arange(120) + rng.uniform(0.2, 0.8, 120)) / 120
+    y = truth(x) + rng.normal(0, 0.3, 120)
     own, mean = timed(lambda: bz.fit(bz.GPRegression(x, y), "eb").mean(GRID))
     peer, theirs = mgcv("reml", x, y)
     report(
