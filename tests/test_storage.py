@@ -1,4 +1,6 @@
+import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -74,3 +76,15 @@ def test_other_files_are_refused(tmp_path, attrs, message):
     (tmp_path / "text.nc").write_text("hello")
     with pytest.raises(ValueError, match="damaged"):
         bz.load(tmp_path / "text.nc")
+
+
+SAVED = Path(__file__).parent / "saved"
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.nc")), ids=lambda path: path.stem)
+def test_fits_saved_by_earlier_releases_open_whole(path):
+    """Never rewrite these files: add new ones, with saved/write.py, when the format changes."""
+    fit, then = bz.load(path), json.loads(path.with_suffix(".json").read_text())
+    at = fit.model.axis.decode(fit.model.grid[[3, 11]])
+    np.testing.assert_allclose([fit.mean(at), fit.sd(at)], then["moments"], rtol=1e-6)
+    assert fit.hyper == then["hyper"] and fit.summary() and "f" in fit.idata.posterior
