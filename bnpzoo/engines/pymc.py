@@ -2,7 +2,6 @@
 
 import inspect
 import logging
-import time
 import warnings
 from typing import Any
 
@@ -11,7 +10,8 @@ import numpy as np
 from .. import _arviz
 from .._common import Array, batches
 from ..models.base import Model
-from .run import Request, Run, require
+from . import approximations
+from .run import Request, Run, clock, require
 
 _STATS = {
     "diverging": "diverging",
@@ -26,12 +26,12 @@ _STATS = {
 
 def sample(model: Model, request: Request) -> Run:
     require("pymc", "pymc")
-    began = time.perf_counter()
+    began = clock()
     program = model.to_pymc(request.form, fixed=request.fixed, curve=False)
     wanted = [*request.start, *model.structure.variables(request.form)]
     variables: dict[str, Array] = {}
     stats: dict[str, Array] = {}
-    seconds, mode = 0.0, model.structure.pymc_mode
+    seconds, mode = np.zeros(2), model.structure.pymc_mode
     if program.free_RVs:
         names = [name for name in wanted if name in program.named_vars]
         variables, stats, seconds = _SAMPLERS[request.sampler](program, names, request, mode)
@@ -39,20 +39,31 @@ def sample(model: Model, request: Request) -> Run:
         full = model.to_pymc(request.form, fixed=request.fixed, curve=True)
         drawn, extra = _conditional(full, variables, wanted[len(request.start) :], request, mode)
         variables, seconds = variables | drawn, seconds + extra
-    return Run(variables, stats, time.perf_counter() - began - seconds, seconds)
+    return Run(variables, stats, clock() - began - seconds, seconds)
 
 
-def _unpack(idata: Any, names: list[str]) -> tuple[dict[str, Array], dict[str, Array]]:
+def _unpack(idata: Any, names: list[str], request: Request) -> tuple[dict, dict]:
     groups = _arviz.groups(idata)
-    found = groups["sample_stats"]
-    stats = {own: found[own if own in found else other].values for own, other in _STATS.items()}
+    found = groups.get("sample_stats", {})
+    stats = {
+        own: found[own if own in found else other].values for own, other in _STATS.items() if found
+    }
+    # Both samplers swallow Ctrl-C, and return what they have: fewer draws, or gaps.
+    if np.shape(stats.get("lp")) != (request.chains, request.draws) or np.isnan(stats["lp"]).any():
+        raise KeyboardInterrupt
     return {name: groups["posterior"][name].values for name in names}, stats
 
 
 def _nuts(
     program: Any, names: list[str], request: Request, mode: str | None
-) -> tuple[dict, dict, float]:
+) -> tuple[dict, dict, Array]:
     import pymc as pm
+
+    began: list[Array] = []
+
+    def note_first_draw(**_: Any) -> None:  # all that comes before it is compilation
+        if not began:
+            began.append(clock())
 
     logger = logging.getLogger("pymc")
     level = logger.level
@@ -77,23 +88,25 @@ def _nuts(
                 progressbar=request.progress,
                 compile_kwargs={"mode": mode} if mode else None,
                 compute_convergence_checks=False,
+                callback=note_first_draw,
             )
+    except ValueError as error:
+        if "Not enough samples" in str(error):  # what PyMC makes of Ctrl-C during warm-up
+            raise KeyboardInterrupt from None
+        raise
     finally:
         logger.setLevel(level)
-    variables, stats = _unpack(idata, names)
-    if stats["lp"].shape != (request.chains, request.draws):
-        raise KeyboardInterrupt  # PyMC swallows it, and returns what it has
-    return variables, stats, _arviz.groups(idata)["posterior"].attrs["sampling_time"]
+    return *_unpack(idata, names, request), clock() - began[0]
 
 
 def _nutpie(
     program: Any, names: list[str], request: Request, mode: str | None
-) -> tuple[dict, dict, float]:
+) -> tuple[dict, dict, Array]:
     nutpie = require("nutpie", "nutpie")
     compiled = nutpie.compile_pymc_model(program, initial_points=request.start, var_names=names)
     newer = "adaptation" in inspect.signature(nutpie.sample).parameters
     low_rank = {"adaptation": "low_rank"} if newer else {"low_rank_modified_mass_matrix": True}
-    began = time.perf_counter()
+    began = clock()
     idata = nutpie.sample(
         compiled,
         draws=request.draws,
@@ -106,15 +119,20 @@ def _nutpie(
         save_warmup=False,
         progress_bar=request.progress,
     )
-    return *_unpack(idata, names), time.perf_counter() - began
+    return *_unpack(idata, names, request), clock() - began
 
 
-_SAMPLERS = {"nuts": _nuts, "nutpie": _nutpie}
+_SAMPLERS = {
+    "nuts": _nuts,
+    "nutpie": _nutpie,
+    "advi": approximations.pymc_advi,
+    "fullrank_advi": approximations.pymc_advi,
+}
 
 
 def _conditional(
     program: Any, hypers: dict[str, Array], names: list[str], request: Request, mode: str | None
-) -> tuple[dict[str, Array], float]:
+) -> tuple[dict[str, Array], Array]:
     """Draw what the marginal form integrated out, once for each draw of the hyperparameters."""
     import pymc as pm
 
@@ -122,7 +140,7 @@ def _conditional(
     function = pm.compile(
         inputs, outputs, random_seed=request.seed + 1, on_unused_input="ignore", mode=mode
     )
-    shape, began = (request.chains, request.draws), time.perf_counter()
+    shape, began = (request.chains, request.draws), clock()
     rows = [
         function(*(values.flat[k] for values in hypers.values()))
         for part in batches(request.chains * request.draws, 100, "curves" * request.progress)
@@ -130,4 +148,4 @@ def _conditional(
     ]
     drawn = {name: np.array(column) for name, column in zip(names, zip(*rows))}
     shaped = {name: values.reshape(*shape, *values.shape[1:]) for name, values in drawn.items()}
-    return shaped, time.perf_counter() - began
+    return shaped, clock() - began

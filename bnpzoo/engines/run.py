@@ -1,5 +1,7 @@
 """What a sampling engine is asked, and what it returns."""
 
+import os
+import time
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -7,6 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._common import Array
+
+APPROXIMATIONS = {
+    "advi": "mean-field ADVI",
+    "fullrank_advi": "full-rank ADVI",
+    "pathfinder": "Pathfinder",
+    "laplace": "a normal law at the mode",
+}
 
 
 @dataclass(frozen=True)
@@ -32,13 +41,27 @@ class Request:
         ]
 
 
+def clock() -> Array:
+    """Seconds on the wall, and of CPU time in this process and its finished children."""
+    times = os.times()
+    cpu = time.process_time() + times.children_user + times.children_system
+    return np.array([time.perf_counter(), cpu])
+
+
 class Run(NamedTuple):
     """Arrays that start (chain, draw, ...), under ArviZ's names."""
 
     variables: dict[str, Array]
     stats: dict[str, Array]
-    compile_seconds: float
-    sample_seconds: float
+    compiling: Array  # a difference of two `clock` readings
+    sampling: Array  # the same, warm-up included
+
+    @property
+    def costs(self) -> dict[str, float]:
+        """The times, and NUTS's count of gradients after warm-up."""
+        names = "compile_seconds", "compile_cpu_seconds", "sample_seconds", "sample_cpu_seconds"
+        costs = dict(zip(names, np.r_[self.compiling, self.sampling].tolist()))
+        return costs | ({"gradients": int(self.stats["n_steps"].sum())} if self.stats else {})
 
 
 def require(module: str, extra: str) -> Any:

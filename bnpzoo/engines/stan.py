@@ -2,7 +2,6 @@
 
 import logging
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..models.base import Model, StanProgram
-from . import toolchain
-from .run import Request, Run, require
+from . import approximations, toolchain
+from .run import Request, Run, clock, require
 
 _STATS = {
     "diverging": "divergent__",
@@ -40,40 +39,47 @@ def compiled(program: StanProgram) -> Iterator[Any]:
         logger.setLevel(level)
 
 
-def sample(model: Model, request: Request) -> Run:
-    began = time.perf_counter()
-    program = model.to_stan(request.form, fixed=request.fixed)
-    idle = request.form == "marginal" and not request.start  # only generated quantities are left
+def _nuts(stan: Any, request: Request, common: dict[str, Any], idle: bool) -> Any:
     options = {
         "iter_warmup": request.tune,
         "adapt_delta": request.target_accept,
         # Hyperparameters alone are few and strongly correlated.
         "metric": "dense_e" if request.form == "marginal" else "diag_e",
-        "inits": [{"log_free": np.log(list(start.values()))} for start in request.starts()],
+        "inits": [_inits(start) for start in request.starts()],
     }
+    return stan.sample(
+        chains=request.chains,
+        parallel_chains=request.cores,
+        iter_sampling=request.draws,
+        show_progress=request.progress,
+        **common,
+        **({"fixed_param": True, "iter_warmup": 0, "adapt_engaged": False} if idle else options),
+    )
+
+
+def _inits(start: dict[str, float]) -> dict[str, Any]:
+    return {"log_free": np.log(list(start.values()))}
+
+
+def sample(model: Model, request: Request) -> Run:
+    began, stats = clock(), {}
+    program = model.to_stan(request.form, fixed=request.fixed)
+    idle = request.form == "marginal" and not request.start  # only generated quantities are left
     with compiled(program) as stan, tempfile.TemporaryDirectory() as folder:
-        built = time.perf_counter()
-        result = stan.sample(
-            program.data,
-            chains=request.chains,
-            parallel_chains=request.cores,
-            iter_sampling=request.draws,
-            seed=request.seed,
-            sig_figs=DIGITS,
-            output_dir=folder,
-            show_progress=request.progress,
-            **(
-                {"fixed_param": True, "iter_warmup": 0, "adapt_engaged": False} if idle else options
-            ),
-        )
+        built = clock()
+        common = dict(data=program.data, seed=request.seed, sig_figs=DIGITS, output_dir=folder)
+        if idle or request.sampler == "nuts":
+            result = _nuts(stan, request, common, idle)
+            variable, method = result.stan_variable, result.method_variables()
+            stats = {own: method[other].T for own, other in _STATS.items() if not idle}
+        else:
+            variable = approximations.in_stan(stan, request, common, _inits(request.start))
 
         def read(name: str) -> Any:
-            values = result.stan_variable(_RENAMED.get(name, name))
+            values = variable(_RENAMED.get(name, name))
             return values.reshape(request.chains, request.draws, *values.shape[1:])
 
         names, theta = [h.name for h in model.hypers() if not h.choices], read("theta")
         variables = {name: theta[..., names.index(name)] for name in request.start}
         variables |= {name: read(name) for name in model.structure.variables(request.form)}
-        method = result.method_variables()
-    stats = {} if idle else {own: method[other].T for own, other in _STATS.items()}
-    return Run(variables, stats, built - began, time.perf_counter() - built)
+    return Run(variables, stats, built - began, clock() - built)

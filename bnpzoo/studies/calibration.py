@@ -1,0 +1,277 @@
+"""Simulation-based calibration: draw a truth from the prior, data from it, and fit.
+
+If the engine is right, the truth is one more posterior draw, so its rank among them is uniform.
+That needs no exact answer, and so it can check the exact engine too.
+"""
+
+import copy
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .. import plots
+from .._common import Array, Theta
+from ..engines.run import require
+from ..fitting import fit
+from ..inputs import whole
+from ..models.base import Model
+from ..models.points import Pooled, RowModel
+from ..structures.base import Query, Structure, columns, draw
+from ..structures.sequence import Sequence
+from ..support import choose, choose_sampler
+from . import journal, runner
+from .crosscheck import FALSE_ALARM, _z
+from .examples import model_of
+
+RANKED = 100  # draws kept of each fit, spread out so as to be nearly independent
+LEAST = 20  # replications, below which the tests' normal approximations fail
+_TESTS = ("mean", "sd", "5%", "95%")
+
+
+def _prior_hypers(model: Model, rng: np.random.Generator) -> Theta:
+    def one(h: Any) -> Any:
+        if h.choices:
+            return rng.choice(h.states()[0], p=np.exp(h.states()[1]))
+        return h.prior.quantile(rng.random()) if h.free else h.value
+
+    return {h.name: np.array([one(h)]) for h in model.hypers()}
+
+
+def _sequence(model: Any, theta: Theta, rng: np.random.Generator) -> tuple[Array, Array]:
+    s, sigma = model.structure, theta["sigma"]
+    unit = rng.standard_normal(len(s.obs)) if s.normal else rng.standard_t(s.df, len(s.obs))
+    coef = np.sqrt(s.variance(np, columns(theta), s.index))[0] * unit
+    return coef, rng.normal(s.kappa * coef, sigma / np.sqrt(s.n))
+
+
+def _rows(model: Any, theta: Theta, rng: np.random.Generator) -> tuple[Array, Array]:
+    # With noise this large the data say nothing, so the posterior is the prior.
+    deaf = theta | {n: 1e20 * theta["sigma"] for n in ("sigma", "nugget") if n in theta}
+    size, sigma = len(model.grid), theta["sigma"]
+    f = draw(model.structure.curve(deaf, Query(np.r_[model.grid, model.row_query.at])), rng)[0]
+    mean = model.row_means(f[size:])
+    if "noise_length" in theta:
+        space, steps = model.structure, rng.standard_normal(len(model.structure.x))
+        for k, kept in enumerate(np.exp(-np.diff(space.x) / theta["noise_length"]), 1):
+            steps[k] = kept * steps[k - 1] + np.sqrt(1 - kept**2) * steps[k]
+        mean = mean + np.interp(model.points, space.x, sigma * space.load * steps)
+        sigma = space._white(theta)
+    return f[:size], model.likelihood.draw(mean, sigma, model.extra, rng).astype(float)
+
+
+def _by_pymc(model: Model, theta: Theta, rng: np.random.Generator) -> tuple[Array, Array]:
+    """For any other model, whose program must draw `coef` and then its data."""
+    program = model.to_pymc("noncentered", fixed={name: v[0] for name, v in theta.items()})
+    wanted = [program["coef"], program.observed_RVs[0]]
+    coef, drawn = require("pymc", "pymc").draw(wanted, random_seed=rng, mode="FAST_COMPILE")
+    ((_, data),) = model.observed().values()
+    data = np.array(data)
+    data[np.isfinite(data)] = drawn.ravel()
+    return coef, data
+
+
+def _with_data(model: Any, data: Array, theta: Theta, rng: np.random.Generator) -> Model:
+    """Other data under the same prior. A new model would move its default priors to suit them."""
+    other, name = copy.copy(model), "y" if isinstance(model, RowModel) else "obs"
+    for key, value in vars(model).items():
+        if isinstance(value, Structure | Pooled):
+            del vars(other)[key]
+    other._set(**{name: data})
+    if getattr(model, "working", None) is not None:  # it only preconditions the samplers
+        other._set(working=replace(model, y=data).working)
+    structure = other.structure
+    structure.hypers = model.structure.hypers
+    if isinstance(structure, Sequence) and structure.spare_dof:
+        structure.spare_ss = float(theta["sigma"][0] ** 2 * rng.chisquare(structure.spare_dof))
+    return other
+
+
+def _quantities(model: Any, name: str, values: Array) -> dict[str, Array]:
+    """A few entries of each row of `values`, and its misfit, which shows data being ignored."""
+    size = values.shape[1]
+    picks = np.geomspace(1, size, 4) - 1 if name == "coef" else np.linspace(0, size - 1, 5)[1:4]
+    found = {
+        f"{name}[{k + (name == 'coef')}]": values[:, k]
+        for k in np.unique(picks.round().astype(int))
+    }
+    if isinstance(structure := model.structure, Sequence):
+        found["misfit"] = ((structure.kappa * values - structure.obs) ** 2).sum(axis=1)
+    elif isinstance(model, RowModel):
+        order, at = np.argsort(model.grid), model.row_query.at
+        means = model.row_means(
+            np.array([np.interp(at, model.grid[order], f[order]) for f in values])
+        )
+        found["misfit"] = ((means - model.likelihood.start(model.outcome, model.extra)) ** 2).sum(
+            axis=1
+        )
+    return found
+
+
+@dataclass
+class _Trial:
+    model: Model
+    seed: int
+    options: dict[str, Any]
+
+    def __call__(self, number: int) -> dict[str, Any] | str:
+        """Each quantity's rank, as a number in (0, 1); or why the fit failed."""
+        model, rng = self.model, runner.generator(self.seed, "calibration", number)
+        name, simulate = ("f", _rows) if isinstance(model, RowModel) else ("coef", _by_pymc)
+        simulate = _sequence if isinstance(model.structure, Sequence) else simulate
+        theta = _prior_hypers(model, rng)
+        truth, data = simulate(model, theta, rng)
+        try:
+            other = _with_data(model, data, theta, rng)
+            result = fit(
+                other, seed=int(rng.integers(2**31)), cores=1, progress=False, **self.options
+            )
+            rows = result.rows[1]
+        except (ValueError, ArithmeticError, RuntimeError) as error:
+            return runner.cause(error)
+        kept = np.linspace(0, len(rows[name]) - 1, RANKED).round().astype(int)
+        values = {
+            h.name: np.r_[theta[h.name], rows[h.name][kept]] for h in model.hypers() if h.free
+        }
+        values |= _quantities(other, name, np.vstack([truth, rows[name][kept]]))
+        # Spreading each rank over its cell, and ties over theirs, makes it exactly uniform.
+        ranks = {
+            key: ((v < v[0]).sum() + rng.random() * (v == v[0]).sum()) / len(v)
+            for key, v in values.items()
+        }
+        return {"ranks": ranks, "warned": bool(result.diagnostics.get("warnings"))}
+
+
+@dataclass(repr=False)
+class Calibration:
+    """`ranks` is a pandas DataFrame, with a row for each replication, that should be uniform."""
+
+    ranks: Any
+    failures: list[str]
+    warned: int  # fits whose own diagnostics complained
+    title: str
+
+    @cached_property
+    def table(self) -> Any:
+        """For each quantity, z for the ranks' normal scores: their mean, spread and two tails."""
+        import pandas as pd
+
+        scores, count = special.ndtri(self.ranks), len(self.ranks)
+        z = {name: [_z(test, v.to_numpy(), count) for test in _TESTS] for name, v in scores.items()}
+        return pd.DataFrame(z, index=list(_TESTS)).T
+
+    @property
+    def threshold(self) -> float:
+        return float(-special.ndtri(FALSE_ALARM / 2 / max(1, self.table.size)))
+
+    @property
+    def verdict(self) -> str:
+        if len(self.ranks) < LEAST:
+            return "too few replications to say"
+        return "passed" if (self.table.abs() <= self.threshold).all(axis=None) else "wrong"
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "passed"
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Calibration of {self.title}: {self.verdict.upper()}",
+            f"{len(self.ranks)} replications, {self.warned} of them with warnings. z, of limit {self.threshold:.1f}:",
+            self.table.round(1).to_string(),
+        ]
+        failed = [
+            f"{len(self.failures)} more failed. The first: {cause}" for cause in self.failures[:1]
+        ]
+        return "\n".join(lines + failed)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Each quantity's distribution of ranks, less the uniform one."""
+        labels = "rank of the truth among the draws", "share at or below that rank, less the rank"
+        ax = plots.axes(ax, labels, f"Calibration of {self.title}: {self.verdict}")
+        p, count = np.linspace(0, 1, 201), len(self.ranks)
+        reach = self.threshold * np.sqrt(p * (1 - p) / max(count, 1))
+        ax.fill_between(p, -reach, reach, color=plots.BLUE, alpha=0.1, lw=0, label="chance")
+        for name, ranks in self.ranks.items():
+            ax.plot(p, np.searchsorted(np.sort(ranks), p) / count - p, lw=1, label=name)
+        plots.legend(ax)
+        return ax
+
+
+def summarise(settings: dict[str, Any], results: journal.Results) -> Calibration:
+    import pandas as pd
+
+    found = [results[task] for task in sorted(results)]
+    fitted, failures = ([r for r in found if isinstance(r, kind)] for kind in (dict, str))
+    ranks = pd.DataFrame([r["ranks"] for r in fitted])
+    return Calibration(ranks, failures, sum(r["warned"] for r in fitted), settings["title"])  # type: ignore[arg-type]
+
+
+def calibration_study(
+    model: Model | str,
+    engine: str | None = None,
+    *,
+    replications: int = 200,
+    sampler: str | None = None,
+    parameterization: str | None = None,
+    draws: int | None = None,
+    chains: int = 1,
+    tune: int = 1000,
+    seed: int = 0,
+    path: runner.Path = None,
+    workers: int | None = None,
+    client: Any = None,
+    progress: bool = True,
+) -> Calibration:
+    """Check an engine on data drawn from `model`'s own prior, which must be proper.
+
+    The model gives the design and the priors; its data matter only in setting default priors.
+    A right engine is called wrong about 0.5% of the time. See `coverage_study` for `path`,
+    `workers` and `client`.
+    """
+    model = model_of(model)
+    engine, form = choose(model.entry, "hb", engine, parameterization)
+    if model.structure.flat:
+        raise ValueError(
+            "calibration needs a proper prior, and this one is flat in the curve's level or trend; "
+            "use a stationary prior with poly_degree=-1, or a sequence model given by its coefficients"
+        )
+    if model.structure_for(engine) is not model.structure:
+        raise ValueError(
+            f"engine={engine!r} fits another prior, so it cannot be calibrated on this one"
+        )
+    algorithm = choose_sampler(engine, sampler)
+    draws = (1000 if algorithm else RANKED) if draws is None else draws
+    options = {
+        "engine": engine,
+        "sampler": algorithm,
+        "parameterization": form if algorithm else None,
+        "chains": whole("chains", chains, 1),
+        "draws": whole("draws", draws, -(-RANKED // chains)),
+        "tune": whole("tune", tune, 1),
+    }
+    route = f"{engine}:{algorithm}, {form}" if algorithm else f"the {engine} engine"
+    settings = options | {
+        "title": f"{route} on {model.entry}",
+        "model": journal.fingerprint(model),
+        "replications": whole("replications", replications, 1),
+        "seed": whole("seed", seed, 0),
+    }
+    tasks, where = (
+        [(k,) for k in range(replications)],
+        runner.Where(path, workers, client, progress),
+    )
+    result = summarise(
+        settings, runner.run("calibration", settings, _Trial(model, seed, options), tasks, where)
+    )
+    if len(result.failures) == replications:
+        raise ValueError(f"every fit failed: {result.failures[0]}")
+    if result.failures:  # leaving out some data sets, whatever their truths, keeps ranks uniform
+        warnings.warn(
+            f"{len(result.failures)} fits failed, and are left out: {result.failures[0]}",
+            stacklevel=2,
+        )
+    return result

@@ -1,0 +1,256 @@
+"""`compare_samplers`: one model through many samplers, each timed and held to the exact answer."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .. import _arviz, plots
+from ..engines.run import APPROXIMATIONS, require
+from ..fitting import fit
+from ..inputs import one_of, positive, whole
+from ..models.base import Model
+from ..support import SAMPLERS, TABLE, choose
+from . import journal, runner
+from .crosscheck import LEVEL
+from .examples import model_of
+from .processes import Pool
+from .scoring import Judge
+
+USUAL = ("stan:nuts", "pymc:nuts", "pymc:nutpie", "stan:advi", "stan:pathfinder", "stan:laplace")
+_SHOWN = {  # column: its heading and format in the printed table
+    "compile_cpu_seconds": ("compile s", ".1f"),
+    "sample_cpu_seconds": ("sample s", ".1f"),
+    "ess_bulk_per_second": ("bulk ESS/s", ".3g"),
+    "ess_tail_per_second": ("tail ESS/s", ".3g"),
+    "ess_bulk_per_gradient": ("bulk/grad", ".2g"),
+    "ess_tail_per_gradient": ("tail/grad", ".2g"),
+    "r_hat": ("R-hat", ".2f"),
+    "divergences": ("div", ".0f"),
+    "mean_error": ("mean error", ".2f"),
+    "sd_ratio": ("sd ratio", ".2f"),
+    "ball_mass": ("ball", ".3f"),
+    "band_mass": ("band", ".3f"),
+}
+_MIXING = ("ess_bulk", "ess_tail", "r_hat", "divergences", "gradients")
+_TIMES = ("compile_seconds", "sample_seconds", "compile_cpu_seconds", "sample_cpu_seconds")
+_ERRORS = ("mean_error", "sd_ratio", "ball_mass", "band_mass")
+
+
+def _fit(model: Model, sampler: str, form: str, options: dict[str, Any]) -> tuple[dict, dict]:
+    """Runs in a process of its own, so that it can be stopped, and can crash."""
+    warnings.simplefilter("ignore")  # the table says what went wrong
+    logging.disable(logging.WARNING)
+    engine, algorithm = sampler.split(":")
+    require(*(("cmdstanpy", "stan") if engine == "stan" else ("pymc", "pymc")))  # off the clock
+    result = fit(
+        model,
+        engine=engine,
+        sampler=algorithm,
+        parameterization=form,
+        cores=1,
+        progress=False,
+        **options,
+    )
+    return _arviz.groups(result.idata), result.diagnostics
+
+
+@dataclass
+class _Trial:
+    model: Model
+    options: dict[str, Any]
+    timeout: float
+    pool: Pool = field(default_factory=Pool)
+
+    @cached_property
+    def judge(self) -> Judge:
+        return Judge(self.model, self.options["method"])
+
+    def __call__(self, sampler: str, form: str) -> dict[str, Any]:
+        judge, row = self.judge, {}
+        try:
+            groups, found = self.pool.call(
+                _fit, self.model, sampler, form, self.options, timeout=self.timeout
+            )
+            # An approximation's draws are independent, so their mixing would only flatter it.
+            chained = sampler.split(":")[1] not in APPROXIMATIONS
+            row = {name: found.get(name) for name in _TIMES + _MIXING * chained}
+            score = judge.score(_arviz.container(groups))
+        except InterruptedError:
+            raise
+        except TimeoutError as error:
+            return {"verdict": "timed out", "note": str(error)}
+        except Exception as error:
+            return row | {"verdict": "failed", "note": runner.cause(error)}
+        verdict = score.verdict if score.verdict in ("passed", "wrong") else "unmixed"
+        return (
+            row
+            | {name: getattr(score, name) for name in _ERRORS}
+            | {
+                "verdict": verdict if chained or score.passed else "wrong",
+                "worst_z": score.table["z"].abs().max(),
+                "reference": score.reference,
+                "note": "; ".join(found["warnings"]) if chained else "",
+            }
+        )
+
+
+@dataclass(repr=False)
+class Comparison:
+    """`table` is a pandas DataFrame, with a row for each sampler and parameterisation."""
+
+    table: Any
+    title: str
+
+    @property
+    def heading(self) -> str:
+        references = self.table["reference"].dropna()
+        return self.title + (f", against {references.iloc[0]}" if len(references) else "")
+
+    def shown(self) -> Any:
+        """The main columns, rounded, as text."""
+        text = {
+            heading: [
+                format(float(f"{v:.4g}"), style) if np.isfinite(v) else "" for v in self.table[name]
+            ]
+            for name, (heading, style) in _SHOWN.items()
+        }
+        for heading in "bulk ESS/s", "tail ESS/s":
+            text[heading] = [f"{float(cell):g}" if cell else "" for cell in text[heading]]
+        return self.table[["sampler", "parameterization", "verdict"]].assign(**text)
+
+    def __repr__(self) -> str:
+        stopped = self.table[self.table["verdict"].isin(["failed", "timed out"])]
+        return "\n".join(
+            [
+                self.heading,
+                self.shown().to_string(index=False),
+                f'Times are CPU seconds. "ball" and "band" are the true masses of {LEVEL:.0%} sets.',
+                *(f"{r.sampler}, {r.parameterization}: {r.note}" for r in stopped.itertuples()),
+            ]
+        )
+
+    def plot(self, figure: Any = None) -> Any:
+        """For each row: its time, its effective draws a second, and its sets' true masses."""
+        if figure is None:
+            import matplotlib.pyplot as plt
+
+            figure = plt.figure(layout="constrained")
+        table, rows = self.table, np.arange(len(self.table))
+        figure.set_size_inches(11, 1.8 + 0.27 * len(rows))
+        figure.suptitle(self.heading, parse_math=False, fontsize="medium")
+        colours = np.where(table["verdict"] == "passed", plots.BLUE, plots.RED)
+        panels = {
+            "CPU seconds": {"compile": "compile_cpu_seconds", "sample": "sample_cpu_seconds"},
+            "least ESS per second": {"tail": "ess_tail_per_second", "bulk": "ess_bulk_per_second"},
+            f'true mass of the "{LEVEL:.0%}" set': {"ball": "ball_mass", "band": "band_mass"},
+        }
+        axes = figure.subplots(1, 3, sharey=True)
+        for ax, (label, columns) in zip(axes, panels.items()):
+            plots.axes(ax, (label, "")).grid(axis="y", color="0.92")
+            ax.set_axisbelow(True)
+            for marker, (name, column) in zip("|o", columns.items()):
+                ax.scatter(
+                    table[column], rows, s=90 if marker == "|" else 25, c=colours, marker=marker
+                )
+                ax.scatter([], [], color=plots.GREY, marker=marker, label=name)
+            ax.legend(ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
+            if ax is not axes[2] and (table[list(columns.values())] > 0).any(axis=None):
+                ax.set_xscale("log")
+        axes[2].axvline(LEVEL, color=plots.GREY, ls="--", lw=1)
+        axes[2].set_xlim(-0.03, 1.03)
+        names = table["sampler"] + ", " + table["parameterization"] + ": " + table["verdict"]
+        axes[0].set_yticks(rows, names)
+        axes[0].set_ylim(len(rows) - 0.5, -0.5)
+        for label, colour in zip(axes[0].get_yticklabels(), colours):
+            label.set_color(colour)
+        return figure
+
+
+def _tasks(settings: dict[str, Any]) -> list[journal.Task]:
+    return [(name, form) for form in settings["parameterizations"] for name in settings["samplers"]]
+
+
+def summarise(settings: dict[str, Any], results: journal.Results) -> Comparison:
+    import pandas as pd
+
+    rows = [
+        {"sampler": task[0], "parameterization": task[1]}
+        | results.get(task, {"verdict": "not run"})
+        for task in _tasks(settings)
+    ]
+    numeric = [*_TIMES, *_MIXING, *_ERRORS, "worst_z"]
+    table = pd.DataFrame(rows).reindex(
+        columns=["sampler", "parameterization", "verdict", *numeric, "reference", "note"]
+    )
+    table = table.astype(dict.fromkeys(numeric, float)).assign(
+        note=[r.get("note", "") for r in rows]
+    )
+    for unit, cost in ("second", "sample_cpu_seconds"), ("gradient", "gradients"):
+        for size in "ess_bulk", "ess_tail":
+            table.insert(len(table.columns) - 2, f"{size}_per_{unit}", table[size] / table[cost])
+    return Comparison(table, settings["title"])
+
+
+def compare_samplers(
+    model: Model | str,
+    samplers: str | Sequence[str] = USUAL,
+    parameterizations: str | Sequence[str] | None = None,
+    *,
+    method: str = "hb",
+    draws: int = 1000,
+    chains: int = 4,
+    tune: int = 1000,
+    target_accept: float = 0.9,
+    seed: int = 0,
+    timeout: float = 600,
+    path: runner.Path = None,
+    workers: int | None = None,
+    client: Any = None,
+    progress: bool = True,
+) -> Comparison:
+    """Fit a model, or an example by name, with each sampler in each of its parameterisations.
+
+    A sampler is "engine:algorithm". Each row runs on one core, and is stopped after `timeout`
+    seconds. Rows run one at a time unless `workers` or `client` is given, so that they do not slow
+    each other. See `coverage_study` for those and `path`.
+    """
+    model = model_of(model)
+    known = [f"{engine}:{name}" for engine, names in SAMPLERS.items() for name in names]
+    named = [
+        f"{s}:nuts" if s in ("stan", "pymc") else s for s in runner.listed("samplers", samplers)
+    ]
+    named = [one_of("sampler", "pymc:nutpie" if s == "nutpie" else s, known) for s in named]
+    forms = TABLE[model.entry].forms if parameterizations is None else parameterizations
+    forms = [
+        choose(model.entry, method, "pymc", f)[1] for f in runner.listed("parameterizations", forms)
+    ]
+    if positive("target_accept", target_accept) >= 1:
+        raise ValueError(f"target_accept must lie between 0 and 1, not {target_accept!r}")
+    options = {
+        "method": method,
+        "chains": whole("chains", chains, 1),
+        "draws": whole("draws", draws, -(-200 // chains)),  # a 95% set needs that many in all
+        "tune": whole("tune", tune, 1),
+        "target_accept": target_accept,
+        "seed": whole("seed", seed, 0),
+    }
+    trial = _Trial(model, options, positive("timeout", timeout))
+    settings = options | {
+        "title": f"{model.entry}: {model.describe()[0]}",
+        "model": journal.fingerprint(model),
+        "samplers": list(dict.fromkeys(named)),
+        "parameterizations": forms,
+        "timeout": trial.timeout,
+    }
+    workers = 1 if workers is None and client is None else workers
+    with closing(trial.pool):
+        where = runner.Where(path, workers, client, progress)
+        return summarise(
+            settings, runner.run("comparison", settings, trial, _tasks(settings), where)
+        )

@@ -1,0 +1,134 @@
+"""A study's file: a line of JSON for its settings, then one for each finished task.
+
+Lines are only ever appended, so a kill can cost at most a torn last line. docs/studies.md
+describes the format.
+"""
+
+import hashlib
+import json
+import os
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from .. import records
+from .._common import Array
+from ..files import atomic
+
+FORMAT = 1
+Task = tuple[Any, ...]
+Results = dict[Task, Any]
+
+
+class Saved(NamedTuple):
+    study: str
+    settings: dict[str, Any]
+    release: str
+    results: Results
+    length: int  # bytes up to the end of the last whole line
+
+
+def plain(value: Any) -> Any:
+    """As it would read back from the file."""
+    return json.loads(json.dumps(value, default=lambda item: item.tolist()))
+
+
+def fingerprint(value: Any) -> str:
+    """A short stand-in for arrays, models and options. Callables all look alike to it."""
+    arrays: list[Array] = []
+    digest = hashlib.sha256(json.dumps(records.encode(value, arrays), default=repr).encode())
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).tobytes())
+    return digest.hexdigest()[:16]
+
+
+def read(path: str | os.PathLike[str]) -> Saved:
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"there is no file {path}")
+    content = Path(path).read_bytes()
+    *lines, torn = content.split(b"\n")
+    try:
+        header = json.loads(lines[0])
+        version = int(header["bnpzoo_study_format"])
+    except (ValueError, LookupError, TypeError):
+        raise ValueError(f"{path} is not a saved bnpzoo study") from None
+    if version > FORMAT:
+        raise ValueError(
+            f"{path} has format {version}, and this bnpzoo reads up to {FORMAT}; upgrade it"
+        )
+    results = {}
+    for number, line in enumerate(lines[1:], 2):
+        try:
+            task, result = json.loads(line)
+            results[tuple(task)] = result
+        except (ValueError, TypeError):
+            warnings.warn(f"line {number} of {path} is damaged, and is ignored", stacklevel=2)
+    length = len(content) - len(torn)
+    return Saved(header["study"], header["settings"], header["release"], results, length)
+
+
+def _check(path: Path, saved: Saved, study: str, settings: dict[str, Any], release: str) -> None:
+    old, new = saved.settings | {"study": saved.study}, settings | {"study": study}
+    # A setting that a later release added is absent from an older file.
+    changes = [
+        f"{key} was {old[key]}, and is now {new.get(key)}"
+        for key in old
+        if old[key] != new.get(key)
+    ]
+    if changes:
+        raise ValueError(
+            f"{path} holds a study with other settings ({changes[-1 if saved.study != study else 0]}); "
+            "restore them, or use another file"
+        )
+    if saved.release != release:
+        warnings.warn(f"{path} was begun by bnpzoo {saved.release}, not {release}", stacklevel=2)
+
+
+@contextmanager
+def opened(
+    path: str | os.PathLike[str] | None, study: str, settings: dict[str, Any]
+) -> Iterator[tuple[Results, Callable[[Task, Any], None]]]:
+    """The results so far, and a function that adds one. With no path, nothing is written."""
+    from .. import __version__
+
+    if path is None:
+        results: Results = {}
+        yield results, results.__setitem__
+        return
+    path, settings = Path(path), plain(settings)
+    if not path.resolve().parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: the folder {path.parent} does not exist")
+    lock = FileLock(path.resolve().with_name(f".{path.name}.lock"), timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise OSError(f"another process is running the study in {path}") from None
+    try:
+        if not path.is_file() or not path.stat().st_size:
+            header = {"bnpzoo_study_format": FORMAT, "release": __version__, "study": study}
+            with atomic(path) as scratch:
+                scratch.write_bytes(json.dumps(header | {"settings": settings}).encode() + b"\n")
+        saved, synced = read(path), time.monotonic()
+        _check(path, saved, study, settings, __version__)
+        with path.open("ab") as file:
+            file.truncate(saved.length)
+
+            def add(task: Task, result: Any) -> None:
+                nonlocal synced
+                saved.results[task] = result
+                file.write(json.dumps([task, result]).encode() + b"\n")
+                file.flush()  # enough to survive a kill; only a power cut needs the slow sync
+                if time.monotonic() > synced + 1:
+                    os.fsync(file.fileno())
+                    synced = time.monotonic()
+
+            yield saved.results, add
+            os.fsync(file.fileno())
+    finally:
+        lock.release()

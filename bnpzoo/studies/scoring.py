@@ -1,0 +1,81 @@
+"""How far a sampler's draws, and the sets built from them, are from the exact posterior."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._common import Array
+from ..engines import toolchain
+from ..fits import Fit
+from ..fitting import fit
+from ..models.base import Model
+from ..sets.ball import credible_ball
+from ..sets.band import credible_band
+from ..support import TABLE
+from .crosscheck import LEVEL, REFERENCES, Reference, Report, reference_for
+
+DRAWS = 20_000  # exact ones, to weigh a set with: a mass near 0.95 has standard error 0.0015
+LONG_RUN = 5000  # draws in each of four chains, where there is no exact posterior
+
+
+@dataclass(repr=False)
+class Score(Report):
+    """A cross-check, with the sizes of the errors."""
+
+    mean_error: float = field(kw_only=True)  # of the curve, in posterior sds: the root mean square
+    sd_ratio: float = field(kw_only=True)  # sampled over exact: the median along the curve
+    ball_mass: float = field(kw_only=True)  # the true posterior mass of the draws' "95%" ball
+    band_mass: float = field(kw_only=True)  # and of their simultaneous band
+
+    def __repr__(self) -> str:
+        return (
+            f"{super().__repr__()}\nThe curve's mean is off by {self.mean_error:.2g} sd, and its sd "
+            f"by a factor of {self.sd_ratio:.2f}. The draws' {LEVEL:.0%} ball holds "
+            f"{self.ball_mass:.1%} of the posterior, and their band {self.band_mass:.1%}."
+        )
+
+
+def _long_run(model: Model, method: str) -> tuple[Fit, Reference]:
+    try:
+        engine, name = toolchain.find() and "stan", "Stan"
+    except (FileNotFoundError, ModuleNotFoundError):
+        engine, name = "pymc", "PyMC"
+    run = fit(
+        model, method, engine, LONG_RUN, seed=2**20, target_accept=0.95, cores=1, progress=False
+    )
+    found = REFERENCES[model.entry](run) if model.entry in REFERENCES else None
+    if not found and run.diagnostics["warnings"]:
+        name += f" ({run.diagnostics['warnings'][0]})"
+    name, idata, size = found or (f"a long run of {name}", run.idata, None)
+    return run, Reference.from_draws(run, idata, name, size)
+
+
+class Judge:
+    """One model's posterior, worked out once, against which many sets of draws are scored."""
+
+    def __init__(self, model: Model, method: str) -> None:
+        if "exact" in TABLE[model.entry].engines:
+            self.fit = fit(model, method, "exact", seed=0)
+            self.reference = reference_for(self.fit)
+        else:
+            self.fit, self.reference = _long_run(model, method)
+
+    def score(self, idata: Any) -> Score:
+        reference = self.reference
+        ball, band = credible_ball(idata, LEVEL), credible_band(idata, LEVEL)
+        exact, own = reference.curve.law, band.field.law
+        spread = exact.sd > 1e-6 * exact.sd.max()  # a basis may pin the curve's ends
+
+        def relative(values: Array) -> Array:
+            return values[spread] / exact.sd[spread]
+
+        inside = reference.ball.law.simulate(lambda f: ball.holds(f, reference.ball.index), DRAWS)
+        return Score(
+            reference.check(idata).rows,
+            reference.name,
+            mean_error=float(np.sqrt(np.mean(relative(own.mean - exact.mean) ** 2))),
+            sd_ratio=float(np.median(relative(own.sd))),
+            ball_mass=float(inside.mean()),
+            band_mass=float(exact.simulate(lambda f: band.holds(f, None), DRAWS).mean()),
+        )
