@@ -1,6 +1,7 @@
 """ADVI, Pathfinder and Laplace's method, as Stan and PyMC give them. None of them is exact."""
 
 import logging
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 
 from .. import _arviz
 from .._common import Array
-from .run import APPROXIMATIONS, Request, clock
+from .run import Request, clock
 
 STEPS_PER_TUNE = 20  # ADVI's steps for each step of warm-up that NUTS would take
 RATES = 0.05, 5e-4  # Adam's first and last; a constant rate either crawls or never settles
@@ -40,10 +41,9 @@ def in_stan(
         )
         return partial(result.stan_variable, mean=False)
     except RuntimeError as error:
-        cause = str(error).strip().rsplit("failed:", 1)[-1].strip()
-        raise RuntimeError(
-            f"Stan's run of {APPROXIMATIONS[request.sampler]} failed: {cause}"
-        ) from None
+        said = re.findall(r"(?:Exception: |Line search |Error |None of )[^(\n]*", str(error))
+        cause = said[-1].replace("Exception: ", "") if said else str(error)[-300:]
+        raise RuntimeError(f"Stan's {request.sampler} failed: {cause.strip()}") from None
 
 
 def pymc_advi(

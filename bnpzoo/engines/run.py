@@ -14,7 +14,7 @@ APPROXIMATIONS = {
     "advi": "mean-field ADVI",
     "fullrank_advi": "full-rank ADVI",
     "pathfinder": "Pathfinder",
-    "laplace": "a normal law at the mode",
+    "laplace": "Laplace's method",
 }
 
 

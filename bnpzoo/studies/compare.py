@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from .. import _arviz, plots
-from ..engines.run import APPROXIMATIONS, require
+from .._common import Array
+from ..engines import toolchain
+from ..engines.run import APPROXIMATIONS, clock, require
 from ..fitting import fit
 from ..inputs import one_of, positive, whole
 from ..models.base import Model
@@ -42,12 +44,22 @@ _TIMES = ("compile_seconds", "sample_seconds", "compile_cpu_seconds", "sample_cp
 _ERRORS = ("mean_error", "sd_ratio", "ball_mass", "band_mass")
 
 
-def _fit(model: Model, sampler: str, form: str, options: dict[str, Any]) -> tuple[dict, dict]:
-    """Runs in a process of its own, so that it can be stopped, and can crash."""
+def _prepare(model: Model, sampler: str, form: str) -> Array:
+    """Import, and build a Stan program, before the timeout starts. Returns the build's time."""
     warnings.simplefilter("ignore")  # the table says what went wrong
     logging.disable(logging.WARNING)
+    if not sampler.startswith("stan"):
+        require("pymc", "pymc")
+        return np.zeros(2)
+    require("cmdstanpy", "stan")
+    began = clock()
+    toolchain.build(model.to_stan(form).code)
+    return clock() - began
+
+
+def _fit(model: Model, sampler: str, form: str, options: dict[str, Any]) -> tuple[dict, dict]:
+    """Runs in a process of its own, so that it can be stopped, and can crash."""
     engine, algorithm = sampler.split(":")
-    require(*(("cmdstanpy", "stan") if engine == "stan" else ("pymc", "pymc")))  # off the clock
     result = fit(
         model,
         engine=engine,
@@ -72,14 +84,17 @@ class _Trial:
         return Judge(self.model, self.options["method"])
 
     def __call__(self, sampler: str, form: str) -> dict[str, Any]:
-        judge, row = self.judge, {}
+        judge, row = self.judge, dict[str, Any]()
         try:
+            built = self.pool.call(_prepare, self.model, sampler, form)
             groups, found = self.pool.call(
                 _fit, self.model, sampler, form, self.options, timeout=self.timeout
             )
             # An approximation's draws are independent, so their mixing would only flatter it.
             chained = sampler.split(":")[1] not in APPROXIMATIONS
             row = {name: found.get(name) for name in _TIMES + _MIXING * chained}
+            row["compile_seconds"] += built[0]
+            row["compile_cpu_seconds"] += built[1]
             score = judge.score(_arviz.container(groups))
         except InterruptedError:
             raise

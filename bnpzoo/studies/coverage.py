@@ -155,7 +155,8 @@ def coverage_study(
         raise ValueError('name some problems, such as "wahba2", or give x=, truth= and noise=')
     else:
         named = _problems(problems)
-        data = journal.fingerprint(list(named.values()))
+        listed = [name if catalogue.CATALOGUE.get(name) is p else p for name, p in named.items()]
+        data = journal.fingerprint(listed)
     if isinstance(next(iter(named.values())), SequenceProblem):
         if deriv or fresh_x:
             raise ValueError("deriv= and fresh_x= apply only to regression problems")

@@ -62,6 +62,7 @@ MODELS: dict[str, Callable[[], Model]] = {
     "ar1": _ar1,
     "poisson": _poisson,
     "series": lambda: SeriesRegression(_X, _CURVE + _noise(0.2)),
+    "fixed-series": lambda: SeriesRegression(_X, _CURVE + _noise(0.2), terms=12),
     "grouped": _grouped,
 }
 

@@ -10,7 +10,7 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -131,4 +131,6 @@ def opened(
             yield saved.results, add
             os.fsync(file.fileno())
     finally:
+        with suppress(OSError):  # Windows removes it on release
+            os.unlink(lock.lock_file)
         lock.release()

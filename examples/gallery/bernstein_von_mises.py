@@ -2,7 +2,7 @@
 
 With finitely many parameters, the posterior's spread about its mean comes to match that mean's
 error over repeated data. For a whole function it does not. Here prior and truth both have
-smoothness 1, yet as n grows the two laws of the l2 distance draw apart, until they share nothing.
+smoothness 1, yet as n grows the two laws of the l2 distance draw apart, until they hardly overlap.
 """
 
 import matplotlib.pyplot as plt
@@ -12,13 +12,13 @@ import bnpzoo as bz
 
 
 def figure():
-    fig, axes = plt.subplots(1, 3, figsize=(12, 3.6), layout="constrained", sharex=True)
+    fig, axes = plt.subplots(1, 3, figsize=(12, 3.6), layout="constrained")
     problem, prior = bz.problems.standard, bz.priors.Sobolev(alpha=1.0, scale=1.0)
     truth, rng = problem.coefficients(20_000), np.random.default_rng(0)
     for ax, power in zip(axes, (2, 5, 8)):
         n, errors = 10.0**power, []
         for _ in range(600):
-            fit = bz.fit(problem.simulate(n, rng, 3000, prior), draws=600, chains=1, seed=0)
+            fit = bz.fit(problem.simulate(n, rng, 3000, prior))
             errors.append(
                 np.hypot(np.linalg.norm(fit.mean() - truth[:3000]), np.linalg.norm(truth[3000:]))
             )

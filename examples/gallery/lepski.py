@@ -2,8 +2,8 @@
 
 With too few splines the simultaneous 95% band is narrow and misses the truth (left). With many it
 covers, but is needlessly wide (right). Lepski's rule takes the least number whose fit stays close
-to all the larger ones, and so covers at little cost in width (middle). Each panel shows the band
-less the truth, from the same 2,000 points, so it covers where it holds zero.
+to all the larger ones, and so covers at little cost in width (middle). All three use the same
+2,000 points. The lower row subtracts the truth, so a band covers if it holds zero throughout.
 """
 
 import matplotlib.pyplot as plt
@@ -23,7 +23,7 @@ def figure():
     x = np.linspace(0, 1, 2000)
     y = truth(x) + np.random.default_rng(0).normal(0, 0.1**0.5, len(x))
     for (top, bottom), terms in zip(axes.T, (6, None, 60)):
-        model = bz.SeriesRegression(x, y, bz.bases.BSplines(), terms=terms, scale=10.0)
+        model = bz.SeriesRegression(x, y, bz.bases.BSplines(), terms=terms, scale=terms and 10.0)
         fit = bz.fit(model, "eb" if terms else "lepski")
         band = bz.credible_band(fit)
         band.plot(top, truth=truth, data=(x, y)).get_legend().remove()

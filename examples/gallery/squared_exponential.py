@@ -32,11 +32,12 @@ def figure():
     study = bz.coverage_study(PROBLEM, n, methods, replications=50, workers=1).squeeze()
     for panel, (name, method), colour in zip(panels, methods.items(), ("C3", "C0")):
         band = bz.credible_band(
-            method(PROBLEM.simulate(1e4, 0)), at=np.linspace(0.2, 0.45, 200), kind="pointwise"
+            method(PROBLEM.simulate(1e4, 0)), at=np.linspace(0.15, 0.55, 200), kind="pointwise"
         )
         band.plot(panel, truth=PROBLEM.truth).set(
-            title=f"{name}: a detail at n = $10^4$", ylim=(0.7, 1.8)
+            title=f"{name}: a detail at n = $10^4$", ylabel="f", ylim=(0, 2)
         )
+        panel.legend(loc="lower left")
         own = study.sel(fit_method=name)
         ax.semilogx(n, own.coverage, "o-", color=colour, label=name)
         ax.fill_between(n, own.coverage_lower, own.coverage_upper, color=colour, alpha=0.12, lw=0)

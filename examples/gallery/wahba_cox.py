@@ -2,8 +2,8 @@
 
 Wahba's 95% intervals about a cross-validated spline (left) cover about 95% of the design points
 on average, though less at the sharp peak (middle). Cox's objection is that an average is no
-promise for the truth at hand. Draw truths from the prior itself: a 95% ball's coverage averages
-95% over them, yet for some it is far lower (right).
+promise for the truth at hand. Draw truths from the prior itself, here for recovering a derivative:
+a 95% ball's coverage averages 95% over them, yet for some it is far lower (right).
 """
 
 import matplotlib.pyplot as plt
@@ -27,10 +27,10 @@ def figure():
     title = f"Their coverage averages {np.mean(hits):.0%} along the curve"
     along.set(title=title, xlabel="x", ylabel="coverage in 200 data sets", ylim=(0.6, 1.01))
 
-    model = bz.WhiteNoise(np.zeros(500), 1e4, bz.priors.Sobolev(alpha=1.0, scale=1.0))
+    model = bz.problems.derivative.simulate(1e4, prior=bz.priors.Sobolev(alpha=1.0, scale=1.0))
     truths = rng.standard_normal((300, 2000)) * np.arange(1.0, 2001) ** -1.5
     coverage = [bz.theory.exact_coverage(model, f) for f in truths]
-    cox.hist(coverage, np.linspace(0, 1, 26), log=True)
+    cox.hist(coverage, np.linspace(0, 1, 41), log=True)
     title = f"Cox: mean {np.mean(coverage):.0%}, but as low as {min(coverage):.0%}"
     cox.set(title=title, xlabel="coverage of the 95% ball", ylabel="truths, of 300 from the prior")
     return fig

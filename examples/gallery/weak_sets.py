@@ -46,7 +46,8 @@ def figure():
             xlabel="l2 norm / radius",
             ylabel="weak norm / radius",
         )
-        cloud.legend(loc="upper left", frameon=True)
+        cloud.set_ylim(0.25, 1.75)
+        cloud.legend(loc="upper left")
     # Each set's own 95% point among these draws, which takes out most of the simulation's noise.
     both = [(f <= np.quantile(f, 0.95, axis=1, keepdims=True)).all(axis=0).mean() for f in found]
     ax.semilogx(n, both, "o-")

@@ -1,0 +1,135 @@
+"""The sampler comparison, the approximations and the targets."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special
+
+import bnpzoo as bz
+from bnpzoo import cli, priors, support
+from bnpzoo.studies.examples import MODELS, TARGETS
+
+X = np.linspace(0, 1, 12)
+Y = np.sin(6 * X) + np.random.default_rng(0).normal(0, 0.3, 12)
+SMALL = bz.problems.standard.simulate(300, 0, 12)
+RUN = {"chains": 2, "progress": False}
+
+
+def test_every_zoo_entry_has_an_example():
+    assert {make().entry for make in MODELS.values()} >= set(support.TABLE)
+    assert all(form in support.TABLE[MODELS[name]().entry].forms for name, form in TARGETS.values())
+
+
+@pytest.mark.ecosystem
+def test_the_centred_form_fails_where_the_marginal_one_passes():
+    result = bz.compare_samplers(
+        "white-noise", "stan", ["marginal", "centered"], draws=500, tune=300, **RUN
+    )
+    marginal, centered = result.table.itertuples()
+    assert marginal.verdict == "passed" and centered.verdict in ("unmixed", "wrong")
+    assert abs(marginal.ball_mass - 0.95) < 4 * np.sqrt(0.95 * 0.05 / marginal.ess_tail)
+    assert marginal.ess_bulk_per_gradient > 30 * centered.ess_bulk_per_gradient
+    assert len(result.plot().axes[0].get_yticklabels()) == 2
+
+
+@pytest.mark.ecosystem
+def test_mean_field_sets_hold_the_wrong_mass_where_laplace_is_exact(tmp_path):
+    """With its hyperparameters fixed, latent GP regression is a correlated normal law."""
+    model = bz.GPRegression(X, Y, priors.SquaredExponential(length=0.2, scale=1.0), sigma=0.1)
+    bz.fit(model).save(tmp_path / "fit.nc")
+    words = (
+        "--samplers stan:advi stan:laplace stan:pathfinder --parameterizations noncentered".split()
+    )
+    assert (
+        cli.main(["compare", str(tmp_path / "fit.nc"), *words, "--out", str(tmp_path / "o.csv")])
+        == 0
+    )
+    advi, laplace, pathfinder = pd.read_csv(tmp_path / "o.csv").itertuples()
+    assert laplace.verdict == "passed" and abs(laplace.ball_mass - 0.95) < 0.015
+    assert advi.verdict == "wrong" and abs(advi.ball_mass - 0.95) > 0.03
+    assert np.isnan(advi.ess_bulk) and np.isfinite(pathfinder.mean_error)
+
+
+@pytest.mark.ecosystem
+def test_pymcs_advi_finds_a_posterior_that_is_mean_field_and_says_it_is_approximate():
+    model = bz.problems.standard.simulate(300, 0, 12, priors.Sobolev(1.0, 1.0))
+    with pytest.warns(bz.SamplingWarning, match="approximation"):
+        fit = bz.fit(
+            model, engine="pymc", sampler="advi", parameterization="noncentered", seed=1, **RUN
+        )
+    exact = bz.fit(model)
+    np.testing.assert_allclose((fit.mean() - exact.mean()) / exact.sd(), 0, atol=0.15)
+    np.testing.assert_allclose(fit.sd(), exact.sd(), rtol=0.1)
+    with pytest.warns(bz.SamplingWarning, match="approximation"):
+        bz.credible_ball(fit)
+
+
+def test_a_failure_or_a_timeout_is_a_row(monkeypatch, tmp_path):
+    slow = bz.compare_samplers(SMALL, "stan", "centered", timeout=0.05, **RUN)
+    assert slow.table["verdict"].item() == "timed out"
+    monkeypatch.setenv("CMDSTAN", str(tmp_path))
+    broken = bz.compare_samplers(SMALL, "stan", "centered", **RUN)
+    assert broken.table["verdict"].item() == "failed" and "CMDSTAN" in repr(broken)
+    broken.plot().savefig(tmp_path / "empty.png")
+    with pytest.raises(ValueError, match="sampler must be one of"):
+        bz.compare_samplers(SMALL, "gibbs")
+
+
+@pytest.mark.ecosystem
+def test_stan_is_calibrated_on_counts():
+    counts = np.random.default_rng(0).poisson(3, 12)
+    prior = priors.SquaredExponential(length=0.4, scale=1.0)
+    model = bz.GPRegression(X, counts, prior, family="poisson", poly_degree=-1)
+    options = {"replications": 25, "draws": 300, "tune": 150, "workers": 1, "progress": False}
+    assert bz.calibration_study(model, "stan", **options).passed
+
+
+@pytest.fixture(scope="module")
+def ridge():
+    return bz.target(SMALL, "noncentered")
+
+
+def assert_drawn_from_the_density(target, size):
+    """Stein's identities: the gradient has mean 0, and its covariance with z is -1."""
+    z = target.exact_draws(size, seed=1)
+    gradient = np.array([target.logp_and_grad(point)[1] for point in z])
+    terms = np.hstack([gradient, gradient * (z - z.mean(axis=0)) + 1])
+    errors = terms.mean(axis=0) / terms.std(axis=0) * np.sqrt(size)
+    assert np.abs(errors).max() < 0.5 - special.ndtri(1e-3 / len(errors))
+    return z
+
+
+@pytest.mark.ecosystem
+def test_exact_draws_follow_the_density_and_pass(ridge):
+    assert ridge.names[:2] == ["log_alpha", "z[0]"] and ridge.dim == 13
+    z = assert_drawn_from_the_density(ridge, 4000)
+    assert ridge.constrain(z[0])["alpha"] == pytest.approx(np.exp(z[0, 0]))
+    score = ridge.score(z.reshape(4, 1000, -1))
+    assert (
+        score.passed and abs(score.ball_mass - 0.95) < 0.015 and abs(score.band_mass - 0.95) < 0.02
+    )
+    narrow = ridge.score(z.mean(axis=0) + 0.7 * (z - z.mean(axis=0)))
+    assert narrow.verdict == "wrong" and narrow.ball_mass < 0.85
+    for bad, message in (z.T, "must have shape"), (z * np.nan, "NaN"):
+        with pytest.raises(ValueError, match=message):
+            ridge.score(bad)
+
+
+@pytest.mark.ecosystem
+def test_a_latent_regression_target_has_exact_draws():
+    target = bz.target(bz.GPRegression(X, Y, sigma=0.3), "centered")
+    assert target.score(assert_drawn_from_the_density(target, 1500)).passed
+
+
+@pytest.mark.ecosystem
+def test_a_users_own_metropolis_sampler_is_scored():
+    target, rng = (
+        bz.target(bz.problems.standard.simulate(300, 0, 12, priors.Sieve())),
+        np.random.default_rng(0),
+    )
+    chain = [np.zeros(target.dim)]
+    for _ in range(12_000):
+        proposal = chain[-1] + 0.8 * rng.standard_normal(target.dim)
+        gain = target.logp_and_grad(proposal)[0] - target.logp_and_grad(chain[-1])[0]
+        chain.append(proposal if np.log(rng.random()) < gain else chain[-1])
+    assert target.score(chain[2000::5]).passed
