@@ -63,9 +63,8 @@ def main():
     )
     args, problem = parser.parse_args(), bz.problems.wahba2
     few = max(1, args.replications // 10)
-    print(
-        "| n | Loop | Replications | A second | Coverage | Against k = 40 |\n|---|---|---|---|---|---|"
-    )
+    print("| n | Loop | Replications | A second | Coverage | Against the first |")
+    print("|---" * 6 + "|")
     for n in args.n:
         x = np.random.default_rng(0).random(n)
         rows = {
@@ -80,10 +79,8 @@ def main():
         }
         base = next(iter(rows.values()))[1]
         for name, (count, rate, coverage) in rows.items():
-            print(
-                f"| {n:,} | {name} | {count:,} | {rate:.1f} | {coverage:.2f} | {rate / base:.1f} |",
-                flush=True,
-            )
+            figures = f"{count:,} | {rate:.1f} | {coverage:.2f} | {rate / base:.1f}"
+            print(f"| {n:,} | {name} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

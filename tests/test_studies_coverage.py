@@ -7,8 +7,8 @@ from scipy import stats
 
 import bnpzoo as bz
 from bnpzoo import cli, priors
-from bnpzoo.studies.replication import Multipliers
 from bnpzoo.structures.sequence import Sequence
+from bnpzoo.studies.replication import Multipliers
 
 HERE = {"workers": 1, "progress": False}
 X = np.linspace(0, 1, 30)
@@ -111,7 +111,19 @@ def test_bad_input_is_refused(options, message):
 
 def test_the_command_writes_what_the_function_returns(tmp_path, capsys):
     pd.DataFrame({"t": X, "f": np.sin(6 * X), "sd": 0.1 + X / 5}).to_csv(tmp_path / "d.csv")
-    words = "coverage --x t --truth f --noise sd --replications 3 --workers 1".split()
+    words = [
+        "coverage",
+        "--x",
+        "t",
+        "--truth",
+        "f",
+        "--noise",
+        "sd",
+        "--replications",
+        "3",
+        "--workers",
+        "1",
+    ]
     files = {"--file": "d.csv", "--out": "o.csv", "--plot": "p.png", "--resume": "r.jsonl"}
     assert cli.main(words + [w for k, v in files.items() for w in (k, str(tmp_path / v))]) == 0
     own = bz.coverage_study(x=X, truth=np.sin(6 * X), noise=0.1 + X / 5, replications=3, **HERE)

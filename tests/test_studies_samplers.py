@@ -1,7 +1,14 @@
 """The sampler comparison, the approximations and the targets."""
 
+import multiprocessing
+import os
+import signal
+import threading
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from scipy import special
 
@@ -37,9 +44,14 @@ def test_mean_field_sets_hold_the_wrong_mass_where_laplace_is_exact(tmp_path):
     """With its hyperparameters fixed, latent GP regression is a correlated normal law."""
     model = bz.GPRegression(X, Y, priors.SquaredExponential(length=0.2, scale=1.0), sigma=0.1)
     bz.fit(model).save(tmp_path / "fit.nc")
-    words = (
-        "--samplers stan:advi stan:laplace stan:pathfinder --parameterizations noncentered".split()
-    )
+    words = [
+        "--samplers",
+        "stan:advi",
+        "stan:laplace",
+        "stan:pathfinder",
+        "--parameterizations",
+        "noncentered",
+    ]
     assert (
         cli.main(["compare", str(tmp_path / "fit.nc"), *words, "--out", str(tmp_path / "o.csv")])
         == 0
@@ -82,6 +94,34 @@ def test_stan_is_calibrated_on_counts():
     model = bz.GPRegression(X, counts, prior, family="poisson", poly_degree=-1)
     options = {"replications": 25, "draws": 300, "tune": 150, "workers": 1, "progress": False}
     assert bz.calibration_study(model, "stan", **options).passed
+
+
+@pytest.mark.ecosystem
+@pytest.mark.parametrize("engine", ["stan", "pymc"])
+def test_ctrl_c_ends_running_and_queued_chains(engine, monkeypatch):
+    """PyMC's chains are spawned, as on Windows, so the model must survive pickling too."""
+    context = multiprocessing.get_context
+    monkeypatch.setattr(multiprocessing, "get_context", lambda _=None: context("spawn"))
+    before, chains = set(psutil.Process().children()), []
+
+    def interrupt():
+        mark = "method=sample" if engine == "stan" else "--multiprocessing-fork"
+        while len(chains) < 2 and not over.wait(0.1):
+            with suppress(psutil.Error):
+                new = set(psutil.Process().children()) - before
+                chains[:] = [child for child in new if mark in child.cmdline()]
+        if not over.wait(0.5):
+            os.kill(os.getpid(), signal.SIGINT)
+
+    over, handler = threading.Event(), signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=interrupt).start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            bz.fit(SMALL, engine=engine, tune=10**6, cores=2, progress=False)
+    finally:
+        over.set()
+        signal.signal(signal.SIGINT, handler)
+    assert len(chains) == 2 and not psutil.wait_procs(chains, 5)[1]
 
 
 @pytest.fixture(scope="module")

@@ -49,7 +49,10 @@ def _unpack(idata: Any, names: list[str], request: Request) -> tuple[dict, dict]
         own: found[own if own in found else other].values for own, other in _STATS.items() if found
     }
     # Both samplers swallow Ctrl-C, and return what they have: fewer draws, or gaps.
-    if np.shape(stats.get("lp")) != (request.chains, request.draws) or np.isnan(stats["lp"]).any():
+    if (
+        np.shape(stats.get("lp", ())) != (request.chains, request.draws)
+        or np.isnan(stats["lp"]).any()
+    ):
         raise KeyboardInterrupt
     return {name: groups["posterior"][name].values for name in names}, stats
 

@@ -2,8 +2,10 @@
 
 import logging
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from concurrent import futures
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,6 +41,25 @@ def compiled(program: StanProgram) -> Iterator[Any]:
         logger.setLevel(level)
 
 
+def _interruptible(call: Callable[[], Any], folder: str) -> Any:
+    """After Ctrl-C, CmdStanPy waits for its chains, and even starts those that were queued."""
+    import psutil
+
+    with futures.ThreadPoolExecutor(1) as thread:
+        future = thread.submit(call)
+        try:
+            while not futures.wait([future], 0.5).done:  # on Windows, only a timed wait wakes
+                pass
+        finally:
+            while not future.done():
+                for child in psutil.Process().children():
+                    with suppress(psutil.Error):
+                        if any(folder in word for word in child.cmdline()):
+                            child.kill()
+                futures.wait([future], 0.05)
+    return future.result()
+
+
 def _nuts(stan: Any, request: Request, common: dict[str, Any], idle: bool) -> Any:
     options = {
         "iter_warmup": request.tune,
@@ -69,11 +90,12 @@ def sample(model: Model, request: Request) -> Run:
         built = clock()
         common = dict(data=program.data, seed=request.seed, sig_figs=DIGITS, output_dir=folder)
         if idle or request.sampler == "nuts":
-            result = _nuts(stan, request, common, idle)
+            result = _interruptible(partial(_nuts, stan, request, common, idle), folder)
             variable, method = result.stan_variable, result.method_variables()
             stats = {own: method[other].T for own, other in _STATS.items() if not idle}
         else:
-            variable = approximations.in_stan(stan, request, common, _inits(request.start))
+            run = partial(approximations.in_stan, stan, request, common, _inits(request.start))
+            variable = _interruptible(run, folder)
 
         def read(name: str) -> Any:
             values = variable(_RENAMED.get(name, name))

@@ -4,9 +4,8 @@ If the engine is right, the truth is one more posterior draw, so its rank among 
 That needs no exact answer, and so it can check the exact engine too.
 """
 
-import copy
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,80 +13,20 @@ import numpy as np
 from scipy import special
 
 from .. import plots
-from .._common import Array, Theta
-from ..engines.run import require
+from .._common import Array
 from ..fitting import fit
 from ..inputs import whole
 from ..models.base import Model
-from ..models.points import Pooled, RowModel
-from ..structures.base import Query, Structure, columns, draw
+from ..models.points import RowModel
 from ..structures.sequence import Sequence
 from ..support import choose, choose_sampler
-from . import journal, runner
+from . import journal, runner, simulation
 from .crosscheck import FALSE_ALARM, _z
 from .examples import model_of
 
 RANKED = 100  # draws kept of each fit, spread out so as to be nearly independent
 LEAST = 20  # replications, below which the tests' normal approximations fail
 _TESTS = ("mean", "sd", "5%", "95%")
-
-
-def _prior_hypers(model: Model, rng: np.random.Generator) -> Theta:
-    def one(h: Any) -> Any:
-        if h.choices:
-            return rng.choice(h.states()[0], p=np.exp(h.states()[1]))
-        return h.prior.quantile(rng.random()) if h.free else h.value
-
-    return {h.name: np.array([one(h)]) for h in model.hypers()}
-
-
-def _sequence(model: Any, theta: Theta, rng: np.random.Generator) -> tuple[Array, Array]:
-    s, sigma = model.structure, theta["sigma"]
-    unit = rng.standard_normal(len(s.obs)) if s.normal else rng.standard_t(s.df, len(s.obs))
-    coef = np.sqrt(s.variance(np, columns(theta), s.index))[0] * unit
-    return coef, rng.normal(s.kappa * coef, sigma / np.sqrt(s.n))
-
-
-def _rows(model: Any, theta: Theta, rng: np.random.Generator) -> tuple[Array, Array]:
-    # With noise this large the data say nothing, so the posterior is the prior.
-    deaf = theta | {n: 1e20 * theta["sigma"] for n in ("sigma", "nugget") if n in theta}
-    size, sigma = len(model.grid), theta["sigma"]
-    f = draw(model.structure.curve(deaf, Query(np.r_[model.grid, model.row_query.at])), rng)[0]
-    mean = model.row_means(f[size:])
-    if "noise_length" in theta:
-        space, steps = model.structure, rng.standard_normal(len(model.structure.x))
-        for k, kept in enumerate(np.exp(-np.diff(space.x) / theta["noise_length"]), 1):
-            steps[k] = kept * steps[k - 1] + np.sqrt(1 - kept**2) * steps[k]
-        mean = mean + np.interp(model.points, space.x, sigma * space.load * steps)
-        sigma = space._white(theta)
-    return f[:size], model.likelihood.draw(mean, sigma, model.extra, rng).astype(float)
-
-
-def _by_pymc(model: Model, theta: Theta, rng: np.random.Generator) -> tuple[Array, Array]:
-    """For any other model, whose program must draw `coef` and then its data."""
-    program = model.to_pymc("noncentered", fixed={name: v[0] for name, v in theta.items()})
-    wanted = [program["coef"], program.observed_RVs[0]]
-    coef, drawn = require("pymc", "pymc").draw(wanted, random_seed=rng, mode="FAST_COMPILE")
-    ((_, data),) = model.observed().values()
-    data = np.array(data)
-    data[np.isfinite(data)] = drawn.ravel()
-    return coef, data
-
-
-def _with_data(model: Any, data: Array, theta: Theta, rng: np.random.Generator) -> Model:
-    """Other data under the same prior. A new model would move its default priors to suit them."""
-    other, name = copy.copy(model), "y" if isinstance(model, RowModel) else "obs"
-    for key, value in vars(model).items():
-        if isinstance(value, Structure | Pooled):
-            del vars(other)[key]
-    other._set(**{name: data})
-    if getattr(model, "working", None) is not None:  # it only preconditions the samplers
-        other._set(working=replace(model, y=data).working)
-    structure = other.structure
-    structure.hypers = model.structure.hypers
-    if isinstance(structure, Sequence) and structure.spare_dof:
-        structure.spare_ss = float(theta["sigma"][0] ** 2 * rng.chisquare(structure.spare_dof))
-    return other
 
 
 def _quantities(model: Any, name: str, values: Array) -> dict[str, Array]:
@@ -120,12 +59,10 @@ class _Trial:
     def __call__(self, number: int) -> dict[str, Any] | str:
         """Each quantity's rank, as a number in (0, 1); or why the fit failed."""
         model, rng = self.model, runner.generator(self.seed, "calibration", number)
-        name, simulate = ("f", _rows) if isinstance(model, RowModel) else ("coef", _by_pymc)
-        simulate = _sequence if isinstance(model.structure, Sequence) else simulate
-        theta = _prior_hypers(model, rng)
-        truth, data = simulate(model, theta, rng)
+        name = "f" if isinstance(model, RowModel) else "coef"
+        theta, truth, data = simulation.from_prior(model, rng)
         try:
-            other = _with_data(model, data, theta, rng)
+            other = simulation.with_data(model, data, theta, rng)
             result = fit(
                 other, seed=int(rng.integers(2**31)), cores=1, progress=False, **self.options
             )
@@ -180,7 +117,8 @@ class Calibration:
     def __repr__(self) -> str:
         lines = [
             f"Calibration of {self.title}: {self.verdict.upper()}",
-            f"{len(self.ranks)} replications, {self.warned} of them with warnings. z, of limit {self.threshold:.1f}:",
+            f"{len(self.ranks)} replications, {self.warned} of them with warnings.",
+            f"z for the truth's rank among the draws, with limit {self.threshold:.1f}:",
             self.table.round(1).to_string(),
         ]
         failed = [
@@ -205,9 +143,10 @@ def summarise(settings: dict[str, Any], results: journal.Results) -> Calibration
     import pandas as pd
 
     found = [results[task] for task in sorted(results)]
-    fitted, failures = ([r for r in found if isinstance(r, kind)] for kind in (dict, str))
+    fitted = [r for r in found if isinstance(r, dict)]
+    failures = [r for r in found if isinstance(r, str)]
     ranks = pd.DataFrame([r["ranks"] for r in fitted])
-    return Calibration(ranks, failures, sum(r["warned"] for r in fitted), settings["title"])  # type: ignore[arg-type]
+    return Calibration(ranks, failures, sum(r["warned"] for r in fitted), settings["title"])
 
 
 def calibration_study(
@@ -237,7 +176,7 @@ def calibration_study(
     if model.structure.flat:
         raise ValueError(
             "calibration needs a proper prior, and this one is flat in the curve's level or trend; "
-            "use a stationary prior with poly_degree=-1, or a sequence model given by its coefficients"
+            "use a stationary prior with poly_degree=-1, or a sequence model's own coefficients"
         )
     if model.structure_for(engine) is not model.structure:
         raise ValueError(

@@ -145,7 +145,7 @@ class Comparison:
             [
                 self.heading,
                 self.shown().to_string(index=False),
-                f'Times are CPU seconds. "ball" and "band" are the true masses of {LEVEL:.0%} sets.',
+                f'Times are CPU seconds. "ball" and "band" are true masses of {LEVEL:.0%} sets.',
                 *(f"{r.sampler}, {r.parameterization}: {r.note}" for r in stopped.itertuples()),
             ]
         )

@@ -92,7 +92,7 @@ def summarise(settings: dict[str, Any], results: journal.Results) -> Any:
         # Clopper and Pearson's 95% interval.
         lower = np.where(hits > 0, special.betaincinv(hits, count - hits + 1, 0.025), 0)
         upper = np.where(hits < count, special.betaincinv(hits + 1, count - hits, 0.975), 1)
-        data = {
+        data: dict[str, Any] = {
             "coverage": (DIMS, known * hits / count),
             "coverage_lower": (DIMS, known * lower),
             "coverage_upper": (DIMS, known * upper),
@@ -223,7 +223,7 @@ def plot_coverage(result: Any, figure: Any = None) -> Any:
         "mean size of the set",
         "error of the posterior mean",
     )
-    for k, (key, cell) in enumerate(cells):
+    for k, (_, cell) in enumerate(cells):
         gaps = np.abs(
             cell[["coverage_lower", "coverage_upper"]].to_numpy().T - cell["coverage"].to_numpy()
         )

@@ -74,7 +74,7 @@ def read(path: str | os.PathLike[str]) -> Saved:
 
 
 def _check(path: Path, saved: Saved, study: str, settings: dict[str, Any], release: str) -> None:
-    old, new = saved.settings | {"study": saved.study}, settings | {"study": study}
+    old, new = {"study": saved.study} | saved.settings, {"study": study} | settings
     # A setting that a later release added is absent from an older file.
     changes = [
         f"{key} was {old[key]}, and is now {new.get(key)}"
@@ -83,7 +83,7 @@ def _check(path: Path, saved: Saved, study: str, settings: dict[str, Any], relea
     ]
     if changes:
         raise ValueError(
-            f"{path} holds a study with other settings ({changes[-1 if saved.study != study else 0]}); "
+            f"{path} holds a study with other settings ({changes[0]}); "
             "restore them, or use another file"
         )
     if saved.release != release:

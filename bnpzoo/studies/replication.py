@@ -152,7 +152,7 @@ class Replication:
         if isinstance(design, SequenceDesign):
             return fit(*data, **options)
         if options["method"] == "smooth":
-            return smooth(*data, **own, **options | {"method": "hb"})
+            return smooth(data[0], data[1], **own, **options | {"method": "hb"})
         kind = SeriesRegression if options["method"] == "lepski" or "basis" in own else GPRegression
         return fit(kind(*data, **own), **options)
 
@@ -172,7 +172,7 @@ class Replication:
         return _judge(found, design.wanted)
 
     def __call__(self, name: str, n: float, method: str, number: int) -> list[Any]:
-        """The error of the posterior mean; then for each set its measures, or why there are none."""
+        """The error of the posterior mean; then each set's measures, or why there are none."""
         design, found = self.design(name, n, number), list[Any]()
         try:
             result = self.fit(name, n, method, number)

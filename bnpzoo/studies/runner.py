@@ -117,8 +117,8 @@ def _execute(work: Callable[..., Any], tasks: list[Task], workers: int, client: 
         yield from ((task, _perform(work, task)) for task in tasks)
     else:
         with futures.ThreadPoolExecutor(workers) as threads, closing(Pool()) as pool:
-            submit = partial(threads.submit, _in_pool, pool, _packed(work))
-            yield from _gather(submit, tasks, 2 * workers)
+            perform = partial(_in_pool, pool, _packed(work))
+            yield from _gather(lambda task: threads.submit(perform, task), tasks, 2 * workers)
 
 
 def _alike(one: Any, other: Any) -> bool:
@@ -156,7 +156,8 @@ def run(
                     f"saved result for {task}); restore them, or use another file"
                 )
         left = [task for task in tasks if task not in results]
-        shown = {"delay": PATIENCE, "mininterval": 0.5, "file": sys.stderr, "disable": not progress}
+        delay = PATIENCE * (study != "comparison")  # a delayed bar waits for the first task to end
+        shown = {"delay": delay, "mininterval": 0.5, "file": sys.stderr, "disable": not progress}
         with (
             tqdm(desc=study, total=len(tasks), initial=len(tasks) - len(left), **shown) as bar,
             closing(_execute(work, left, count, client)) as finished,

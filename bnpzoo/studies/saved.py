@@ -13,7 +13,7 @@ _SUMMARIES = {
 
 
 def load_study(path: str | PathLike[str]) -> Any:
-    """What the study saved at `path` returns, from the work done so far. It may still be running."""
+    """What the study saved at `path` returns, from the work done so far, even as it runs."""
     saved = journal.read(path)
     if saved.study not in _SUMMARIES:
         raise ValueError(

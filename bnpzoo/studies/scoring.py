@@ -30,7 +30,8 @@ class Score(Report):
 
     def __repr__(self) -> str:
         return (
-            f"{super().__repr__()}\nThe curve's mean is off by {self.mean_error:.2g} sd, and its sd "
+            f"{super().__repr__()}\n"
+            f"The curve's mean is off by {self.mean_error:.2g} sd, and its sd "
             f"by a factor of {self.sd_ratio:.2f}. The draws' {LEVEL:.0%} ball holds "
             f"{self.ball_mass:.1%} of the posterior, and their band {self.band_mass:.1%}."
         )

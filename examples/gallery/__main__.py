@@ -11,8 +11,10 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 DOCS = HERE.parents[1] / "docs"
-FIRST = """wahba_cox bernstein_von_mises rates heat derivative deceptive weak_sets sniekers lepski
-squared_exponential last_layer""".split()  # any others follow in alphabetical order
+FIRST = [  # any others follow in alphabetical order
+    *("wahba_cox", "bernstein_von_mises", "rates", "heat", "derivative", "deceptive"),
+    *("weak_sets", "sniekers", "lepski", "squared_exponential", "last_layer"),
+]
 
 
 def scripts():
@@ -23,8 +25,8 @@ def scripts():
 def page():
     parts = [
         "# Gallery",
-        "Each figure comes from one short script. `python examples/gallery` rebuilds them all, and\n"
-        "this page; `python examples/gallery heat` rebuilds one. They need the `dev` extra.",
+        "Each figure comes from one short script. `python examples/gallery` rebuilds them all,\n"
+        "and this page; `python examples/gallery heat` rebuilds one. They need the `dev` extra.",
     ]
     for script in scripts():
         text = ast.get_docstring(ast.parse(script.read_text(encoding="utf-8")))
@@ -49,6 +51,7 @@ def draw(script, target):
     Image.open(raw).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(
         target, optimize=True
     )
+    return figure
 
 
 def main(names):

@@ -3,8 +3,8 @@
 The deceptive truth has a ripple at its 50th term and nothing near it. While noise hides the
 ripple, the data suggest a smooth curve, and the band is confidently wrong (left). So even a
 95% ball enlarged by a quarter fails outright at some n, where a well-behaved truth's coverage is
-never far off (middle). The gapped truth hides blocks of terms in the same way, and can be built to do so
-at ever larger n (right). Shading shows the Monte Carlo error.
+never far off (middle). The gapped truth hides blocks of terms in the same way, and can be built to
+do so at ever larger n (right). Shading shows the Monte Carlo error.
 """
 
 import matplotlib.pyplot as plt

@@ -26,9 +26,8 @@ def figure():
     fig = plt.figure(figsize=(12, 5.4), layout="constrained")
     for row, (name, alpha) in zip(fig.subfigures(2), {"Rough": 0.5, "Smooth": 5.0}.items()):
         scale = min(np.geomspace(0.1, 1e4, 100), key=lambda s: risk(alpha, s))
-        row.suptitle(
-            f"{name} prior: alpha = {alpha:g}, scale = {scale:.2g}; root mean squared error {risk(alpha, scale) ** 0.5:.2f}"
-        )
+        error = f"root mean squared error {risk(alpha, scale) ** 0.5:.2f}"
+        row.suptitle(f"{name} prior: alpha = {alpha:g}, scale = {scale:.2g}; {error}")
         for seed, ax in enumerate(row.subplots(1, 5, sharey=True)):
             band = bz.credible_band(
                 bz.fit(model(alpha, scale, seed)), at=np.linspace(0, 0.995, 200), kind="pointwise"

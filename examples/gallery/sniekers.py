@@ -19,9 +19,9 @@ AT = X[4::5]
 
 
 def truth(x):
-    """Zero at the origin, as the prior is, and about as rough as Brownian motion."""
-    i = np.arange(1, 501)
-    return np.sin(np.pi * np.outer(x, i - 0.5)) @ (3 * np.sin(i) / i)
+    """Zero at the origin, as the prior is, and self-similar, about as rough as Brownian motion."""
+    frequencies = 2.0 ** np.arange(9)
+    return np.sin(np.pi * np.outer(x, frequencies)) @ (1.5 / np.sqrt(frequencies))
 
 
 def figure():
@@ -45,9 +45,8 @@ def figure():
             X, narrow.lower, narrow.upper, color="C0", alpha=0.4, lw=0, label=repr(narrow)
         )
         dark, light = study.coverage.sel(fit_method=method).squeeze().values
-        ax.set_title(
-            f"{name}: scale {fit.hyper['scale']:.1f}\nwhole curve held: dark {dark:.0%}, light {light:.0%}"
-        )
+        held = f"whole curve held: dark {dark:.0%}, light {light:.0%}"
+        ax.set_title(f"{name}: scale {fit.hyper['scale']:.1f}\n{held}")
         ax.label_outer()
     fig.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return fig
