@@ -72,8 +72,13 @@ def sniekers(axes):
 
 
 def lepski(axes):
-    verdicts, widths = zip(*(title.split("; mean width") for title in titles(axes[3:])))
-    return verdicts == ("misses", "covers", "covers") and float(widths[1]) < 0.7 * float(widths[2])
+    fixed, chosen = axes[2].lines
+    covered = int(re.findall(r"\d+", axes[2].get_title())[0])
+    return (
+        covered >= 13
+        and min(chosen.get_xdata()) >= 9
+        and line(axes[2], 1).max() < fixed.get_ydata()[1]
+    )
 
 
 def squared_exponential(axes):

@@ -93,7 +93,7 @@ def test_stan_is_calibrated_on_counts():
     prior = priors.SquaredExponential(length=0.4, scale=1.0)
     model = bz.GPRegression(X, counts, prior, family="poisson", poly_degree=-1)
     options = {"replications": 25, "draws": 300, "tune": 150, "workers": 1, "progress": False}
-    assert bz.calibration_study(model, "stan", **options).passed
+    assert bz.calibration_study(model, "stan", parameterization="noncentered", **options).passed
 
 
 @pytest.mark.ecosystem

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import multiprocessing
 import warnings
 from typing import Any
 
@@ -69,7 +70,7 @@ def _nuts(
             began.append(clock())
 
     logger = logging.getLogger("pymc")
-    level = logger.level
+    level, others = logger.level, set(multiprocessing.active_children())
     logger.setLevel(logging.ERROR)  # a Fit reports its own diagnostics
     try:
         with warnings.catch_warnings():
@@ -99,6 +100,11 @@ def _nuts(
         raise
     finally:
         logger.setLevel(level)
+        # PyMC leaves its chains behind if Ctrl-C comes while it is starting them.
+        for chain in set(multiprocessing.active_children()) - others:
+            if chain.name.startswith("worker_chain"):
+                chain.kill()
+                chain.join()
     return *_unpack(idata, names, request), clock() - began[0]
 
 

@@ -60,7 +60,8 @@ class _Trial:
         """Each quantity's rank, as a number in (0, 1); or why the fit failed."""
         model, rng = self.model, runner.generator(self.seed, "calibration", number)
         name = "f" if isinstance(model, RowModel) else "coef"
-        theta, truth, data = simulation.from_prior(model, rng)
+        theta = simulation.prior_hypers(model, rng)
+        truth, data = simulation.simulator(model)(model, theta, rng)
         try:
             other = simulation.with_data(model, data, theta, rng)
             result = fit(
@@ -173,11 +174,7 @@ def calibration_study(
     """
     model = model_of(model)
     engine, form = choose(model.entry, "hb", engine, parameterization)
-    if model.structure.flat:
-        raise ValueError(
-            "calibration needs a proper prior, and this one is flat in the curve's level or trend; "
-            "use a stationary prior with poly_degree=-1, or a sequence model's own coefficients"
-        )
+    simulation.simulator(model)  # refuses a prior that cannot be drawn from
     if model.structure_for(engine) is not model.structure:
         raise ValueError(
             f"engine={engine!r} fits another prior, so it cannot be calibrated on this one"
@@ -204,7 +201,10 @@ def calibration_study(
         runner.Where(path, workers, client, progress),
     )
     result = summarise(
-        settings, runner.run("calibration", settings, _Trial(model, seed, options), tasks, where)
+        settings,
+        runner.run(
+            "calibration", settings, _Trial(simulation.uncached(model), seed, options), tasks, where
+        ),
     )
     if len(result.failures) == replications:
         raise ValueError(f"every fit failed: {result.failures[0]}")

@@ -23,6 +23,7 @@ from .crosscheck import LEVEL
 from .examples import model_of
 from .processes import Pool
 from .scoring import Judge
+from .simulation import uncached
 
 USUAL = ("stan:nuts", "pymc:nuts", "pymc:nutpie", "stan:advi", "stan:pathfinder", "stan:laplace")
 _SHOWN = {  # column: its heading and format in the printed table
@@ -86,9 +87,9 @@ class _Trial:
     def __call__(self, sampler: str, form: str) -> dict[str, Any]:
         judge, row = self.judge, dict[str, Any]()
         try:
-            built = self.pool.call(_prepare, self.model, sampler, form)
+            built = self.pool.call(_prepare, uncached(self.model), sampler, form)
             groups, found = self.pool.call(
-                _fit, self.model, sampler, form, self.options, timeout=self.timeout
+                _fit, uncached(self.model), sampler, form, self.options, timeout=self.timeout
             )
             # An approximation's draws are independent, so their mixing would only flatter it.
             chained = sampler.split(":")[1] not in APPROXIMATIONS
@@ -221,7 +222,7 @@ def compare_samplers(
     draws: int = 1000,
     chains: int = 4,
     tune: int = 1000,
-    target_accept: float = 0.9,
+    target_accept: float | None = None,
     seed: int = 0,
     timeout: float = 600,
     path: runner.Path = None,
@@ -245,23 +246,23 @@ def compare_samplers(
     forms = [
         choose(model.entry, method, "pymc", f)[1] for f in runner.listed("parameterizations", forms)
     ]
-    if positive("target_accept", target_accept) >= 1:
+    if target_accept is not None and positive("target_accept", target_accept) >= 1:
         raise ValueError(f"target_accept must lie between 0 and 1, not {target_accept!r}")
     options = {
         "method": method,
         "chains": whole("chains", chains, 1),
         "draws": whole("draws", draws, -(-200 // chains)),  # a 95% set needs that many in all
         "tune": whole("tune", tune, 1),
-        "target_accept": target_accept,
         "seed": whole("seed", seed, 0),
-    }
-    trial = _Trial(model, options, positive("timeout", timeout))
+    } | ({"target_accept": target_accept} if target_accept else {})
+    trial = _Trial(uncached(model), options, positive("timeout", timeout))
     settings = options | {
         "title": f"{model.entry}: {model.describe()[0]}",
         "model": journal.fingerprint(model),
         "samplers": list(dict.fromkeys(named)),
         "parameterizations": forms,
         "timeout": trial.timeout,
+        "target_accept": target_accept,
     }
     workers = 1 if workers is None and client is None else workers
     with closing(trial.pool):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..confidence import confidence_band
-from ..fits import METHODS, Fit, MixtureFit
+from ..fits import Fit, MixtureFit
 from ..fitting import fit
 from ..models.gp_regression import GPRegression
 from ..models.series_regression import SeriesRegression
@@ -19,10 +19,11 @@ from ..sets.band import Band, credible_band, simultaneous_multiplier
 from ..sets.weak import adaptive_set, multiscale_band, weak_set
 from ..smoothing import smooth
 from ..structures.statespace import StateSpace
+from ..support import PENALISED
 from . import designs, runner
 from .designs import CurveDesign, SequenceDesign
 
-CURVE_METHODS = ("smooth", *METHODS)
+CURVE_METHODS = ("smooth", *PENALISED, "lepski")
 CURVE_SETS: dict[str, Callable[..., Any]] = {
     "confidence_band": confidence_band,
     "credible_band": credible_band,

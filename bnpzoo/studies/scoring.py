@@ -71,6 +71,9 @@ class Judge:
         def relative(values: Array) -> Array:
             return values[spread] / exact.sd[spread]
 
+        def within_band(f: Array) -> Array:  # at a pinned end there is only rounding to compare
+            return band.holds(np.where(spread, f, band.center), None)
+
         inside = reference.ball.law.simulate(lambda f: ball.holds(f, reference.ball.index), DRAWS)
         return Score(
             reference.check(idata).rows,
@@ -78,5 +81,5 @@ class Judge:
             mean_error=float(np.sqrt(np.mean(relative(own.mean - exact.mean) ** 2))),
             sd_ratio=float(np.median(relative(own.sd))),
             ball_mass=float(inside.mean()),
-            band_mass=float(exact.simulate(lambda f: band.holds(f, None), DRAWS).mean()),
+            band_mass=float(exact.simulate(within_band, DRAWS).mean()),
         )

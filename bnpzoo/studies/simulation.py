@@ -2,19 +2,19 @@
 
 import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._common import Array, Theta
-from ..engines.run import require
 from ..models.base import Model
-from ..models.points import Pooled, RowModel
-from ..structures.base import Query, Structure, columns, draw
+from ..models.points import RowModel
+from ..structures.base import Query, columns, draw
 from ..structures.sequence import Sequence
 
 
-def _prior_hypers(model: Model, rng: np.random.Generator) -> Theta:
+def prior_hypers(model: Model, rng: np.random.Generator) -> Theta:
     def one(h: Any) -> Any:
         if h.choices:
             return rng.choice(h.states()[0], p=np.exp(h.states()[1]))
@@ -45,37 +45,52 @@ def _rows(model: Any, theta: Theta, rng: np.random.Generator) -> tuple[Array, Ar
     return f[:size], model.likelihood.draw(mean, sigma, model.extra, rng).astype(float)
 
 
-def _by_pymc(model: Model, theta: Theta, rng: np.random.Generator) -> tuple[Array, Array]:
-    """For any other model, whose program must draw `coef` and then its data."""
-    program = model.to_pymc("noncentered", fixed={name: v[0] for name, v in theta.items()})
-    wanted = [program["coef"], program.observed_RVs[0]]
-    coef, drawn = require("pymc", "pymc").draw(wanted, random_seed=rng, mode="FAST_COMPILE")
-    ((_, data),) = model.observed().values()
-    data = np.array(data)
-    data[np.isfinite(data)] = drawn.ravel()
-    return coef, data
+def _potential(model: Any, theta: Theta, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The Schrödinger model. Nodes that the model's own data miss stay missing."""
+    s = model.structure
+    unit = rng.uniform(-1, 1, s.size) if s.prior.bounded else rng.standard_normal(s.size)
+    coef = np.exp(s.log_width(np, theta)) * unit
+    obs = np.where(s.seen, rng.normal(s.solutions(coef[None])[0], theta["sigma"]), np.nan)
+    return coef, obs.reshape(model.obs.shape)
+
+
+def uncached(model: Any, *kept: str) -> Any:
+    """A copy without what was worked out from the data, which is large and may not pickle."""
+    other = copy.copy(model)
+    for key in vars(model):
+        if isinstance(getattr(type(model), key, None), cached_property) and key not in kept:
+            del vars(other)[key]
+    return other
 
 
 def with_data(model: Any, data: Array, theta: Theta, rng: np.random.Generator) -> Model:
     """Other data under the same prior. A new model would move its default priors to suit them."""
-    other, name = copy.copy(model), "y" if isinstance(model, RowModel) else "obs"
-    for key, value in vars(model).items():
-        if isinstance(value, Structure | Pooled):
-            del vars(other)[key]
+    other, name = uncached(model, "levels"), "y" if isinstance(model, RowModel) else "obs"
     other._set(**{name: data})
     if getattr(model, "working", None) is not None:  # it only preconditions the samplers
         other._set(working=replace(model, y=data).working)
     structure = other.structure
-    structure.hypers = model.structure.hypers
+    pairs = zip(structure.hypers, model.hypers())
+    structure.hypers = tuple(replace(new, value=old.value) for new, old in pairs)
     if isinstance(structure, Sequence) and structure.spare_dof:
         structure.spare_ss = float(theta["sigma"][0] ** 2 * rng.chisquare(structure.spare_dof))
     return other
 
 
-def from_prior(model: Model, rng: np.random.Generator) -> tuple[Theta, Array, Array]:
-    """Hyperparameters; the truth, as f on the grid for rows of data and else as `coef`; data."""
-    simulate = _rows if isinstance(model, RowModel) else _by_pymc
-    theta = _prior_hypers(model, rng)
-    return theta, *(_sequence if isinstance(model.structure, Sequence) else simulate)(
-        model, theta, rng
-    )
+def simulator(model: Model) -> Any:
+    """A function from the model, theta and a generator to a truth and data.
+
+    The truth is f on the grid for a model of rows, and otherwise `coef`.
+    """
+    if model.structure.flat:
+        raise ValueError(
+            "calibration needs a proper prior, and this one is flat in the curve's level or trend; "
+            "use a stationary prior with poly_degree=-1, or a sequence model's own coefficients"
+        )
+    if isinstance(model.structure, Sequence):
+        return _sequence
+    if isinstance(model, RowModel):
+        return _rows
+    if model.entry == "Schrodinger":
+        return _potential
+    raise ValueError(f"bnpzoo cannot draw from the prior of a {type(model).__name__}")

@@ -1,9 +1,9 @@
 """Bayes and Lepski: the fewest splines that agree with every larger fit.
 
-With too few splines the simultaneous 95% band is narrow and misses the truth (left). With many it
-covers, but is needlessly wide (right). Lepski's rule takes the least number whose fit stays close
-to all the larger ones, and so covers at little cost in width (middle). All three use the same
-2,000 points. The lower row subtracts the truth, so a band covers if it holds zero throughout.
+With too few splines the simultaneous 95% band is narrow and misses the truth (left). Lepski's rule
+adds splines until the fit stays close to all the larger ones, and reports the band there (middle).
+Over 16 data sets it never stops where bias rules the error, so its bands cover. The price of that
+caution is that it takes more splines than would be best (right).
 """
 
 import matplotlib.pyplot as plt
@@ -11,34 +11,51 @@ import numpy as np
 
 import bnpzoo as bz
 
+X, GRID = np.linspace(0, 1, 2000), np.linspace(0.02, 0.98, 100)
+
 
 def truth(x):
     return 2 * x - x**3 + np.exp(-50 * (x - 0.5) ** 2)
 
 
+def fitted(y, terms=None):
+    model = bz.SeriesRegression(X, y, bz.bases.BSplines(), terms=terms, scale=10.0, sigma=0.1**0.5)
+    return bz.fit(model, "eb" if terms else "lepski")
+
+
+def error(fit):
+    return np.abs(fit.mean(GRID) - truth(GRID)).max()
+
+
 def figure():
-    fig, axes = plt.subplots(
-        2, 3, figsize=(12, 5.2), layout="constrained", sharex=True, sharey="row"
+    fig, (few, chosen, ax) = plt.subplots(1, 3, figsize=(12, 4), layout="constrained")
+    data = truth(X) + np.random.default_rng(0).normal(0, 0.1**0.5, (16, len(X)))
+    fits = sorted((fitted(y) for y in data), key=lambda fit: fit.hyper["terms"])
+    middle = fits[len(fits) // 2]
+    panels = {
+        "Too few: 6 splines": fitted(middle.model.y, 6),
+        f"Lepski's median choice: {middle.hyper['terms']:.0f} splines": middle,
+    }
+    for panel, (title, fit) in zip((few, chosen), panels.items()):
+        bz.credible_band(fit).plot(panel, truth=truth).set(title=title, ylim=(-0.3, 2.2))
+        panel.legend(loc="lower right")
+    sizes = [5, 6, 7, 8, 9, 11, 13, 16, 22, 32, 48, 76]
+    ax.loglog(
+        sizes,
+        [np.mean([error(fitted(y, J)) for y in data]) for J in sizes],
+        label="a fixed number, on average",
     )
-    x = np.linspace(0, 1, 2000)
-    y = truth(x) + np.random.default_rng(0).normal(0, 0.1**0.5, len(x))
-    for (top, bottom), terms in zip(axes.T, (6, None, 60)):
-        model = bz.SeriesRegression(x, y, bz.bases.BSplines(), terms=terms, scale=terms and 10.0)
-        fit = bz.fit(model, "eb" if terms else "lepski")
-        band = bz.credible_band(fit)
-        band.plot(top, truth=truth, data=(x, y)).get_legend().remove()
-        count = (
-            f"{terms} splines" if terms else f"Lepski's choice: {fit.hyper['terms']:.0f} splines"
-        )
-        top.set(title=count, xlabel="")
-        bottom.fill_between(
-            band.x, band.lower - truth(band.x), band.upper - truth(band.x), alpha=0.4, lw=0
-        )
-        bottom.axhline(0, color="C3", ls="--")
-        verdict = "covers" if band.contains(truth) else "misses"
-        bottom.set(
-            title=f"{verdict}; mean width {np.mean(band.upper - band.lower):.2f}", xlabel="x"
-        )
-    axes[1, 0].set_ylabel("band less the truth")
-    fig.legend(*top.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    ax.loglog(
+        [fit.hyper["terms"] for fit in fits], [*map(error, fits)], "C3o", label="Lepski's choices"
+    )
+    covered = sum(bz.credible_band(fit, at=GRID).contains(truth) for fit in fits)
+    ax.set(
+        title=f"Lepski's band covers in {covered} of {len(fits)}",
+        xlabel="splines",
+        ylabel="largest error of the mean",
+    )
+    ax.set_xticks([5, 10, 20, 40, 80], [5, 10, 20, 40, 80])
+    ax.set_yticks([0.05, 0.1, 0.2, 0.4], [0.05, 0.1, 0.2, 0.4])
+    ax.minorticks_off()
+    ax.legend(loc="upper right")
     return fig
