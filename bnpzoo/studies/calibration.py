@@ -192,7 +192,7 @@ def calibration_study(
     route = f"{engine}:{algorithm}, {form}" if algorithm else f"the {engine} engine"
     settings = options | {
         "title": f"{route} on {model.entry}",
-        "model": journal.fingerprint(model),
+        "model": journal.model_fingerprint(model),
         "replications": whole("replications", replications, 1),
         "seed": whole("seed", seed, 0),
     }
@@ -202,9 +202,7 @@ def calibration_study(
     )
     result = summarise(
         settings,
-        runner.run(
-            "calibration", settings, _Trial(simulation.uncached(model), seed, options), tasks, where
-        ),
+        runner.run("calibration", settings, _Trial(model, seed, options), tasks, where),
     )
     if len(result.failures) == replications:
         raise ValueError(f"every fit failed: {result.failures[0]}")

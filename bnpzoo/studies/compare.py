@@ -23,7 +23,6 @@ from .crosscheck import LEVEL
 from .examples import model_of
 from .processes import Pool
 from .scoring import Judge
-from .simulation import uncached
 
 USUAL = ("stan:nuts", "pymc:nuts", "pymc:nutpie", "stan:advi", "stan:pathfinder", "stan:laplace")
 _SHOWN = {  # column: its heading and format in the printed table
@@ -87,9 +86,9 @@ class _Trial:
     def __call__(self, sampler: str, form: str) -> dict[str, Any]:
         judge, row = self.judge, dict[str, Any]()
         try:
-            built = self.pool.call(_prepare, uncached(self.model), sampler, form)
+            built = self.pool.call(_prepare, self.model, sampler, form)
             groups, found = self.pool.call(
-                _fit, uncached(self.model), sampler, form, self.options, timeout=self.timeout
+                _fit, self.model, sampler, form, self.options, timeout=self.timeout
             )
             # An approximation's draws are independent, so their mixing would only flatter it.
             chained = sampler.split(":")[1] not in APPROXIMATIONS
@@ -255,10 +254,10 @@ def compare_samplers(
         "tune": whole("tune", tune, 1),
         "seed": whole("seed", seed, 0),
     } | ({"target_accept": target_accept} if target_accept else {})
-    trial = _Trial(uncached(model), options, positive("timeout", timeout))
+    trial = _Trial(model, options, positive("timeout", timeout))
     settings = options | {
         "title": f"{model.entry}: {model.describe()[0]}",
-        "model": journal.fingerprint(model),
+        "model": journal.model_fingerprint(model),
         "samplers": list(dict.fromkeys(named)),
         "parameterizations": forms,
         "timeout": trial.timeout,

@@ -11,6 +11,7 @@ from ..models.base import Model
 from ..models.gp_regression import GPRegression
 from ..models.grouped_regression import GroupedRegression
 from ..models.linear_inverse import LinearInverse
+from ..models.schrodinger import Schrodinger
 from ..models.series_regression import SeriesRegression
 
 _X = np.linspace(0, 1, 60)
@@ -48,6 +49,11 @@ def _grouped() -> Model:
     return GroupedRegression(_X, _CURVE + noise[6:] + 3 * noise[group] * np.cos(3 * _X), group)
 
 
+def _schrodinger() -> Model:
+    obs = Schrodinger.simulate(lambda x: 4 + 2 * np.sin(2 * np.pi * x), 31, 0.02, seed=0)
+    return Schrodinger(obs, 0.02)
+
+
 MODELS: dict[str, Callable[[], Model]] = {
     "white-noise": _sequence("standard", 1e4, 200),
     "white-noise-fixed": _sequence("standard", 1e4, 200, priors.Sobolev(1.0, 1.0)),
@@ -64,6 +70,7 @@ MODELS: dict[str, Callable[[], Model]] = {
     "series": lambda: SeriesRegression(_X, _CURVE + _noise(0.2)),
     "fixed-series": lambda: SeriesRegression(_X, _CURVE + _noise(0.2), terms=12),
     "grouped": _grouped,
+    "schrodinger": _schrodinger,
 }
 
 # From easy to hard, as model and parameterisation. docs/samplers.md says what each one tests.

@@ -11,6 +11,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,6 +47,12 @@ def fingerprint(value: Any) -> str:
     for array in arrays:
         digest.update(np.ascontiguousarray(array).tobytes())
     return digest.hexdigest()[:16]
+
+
+def model_fingerprint(model: Any) -> str:
+    """Of what the user gave. What a model works out from it can differ in the last digit."""
+    given = {f.name: getattr(model, f.name) for f in fields(model) if f.init}
+    return fingerprint([type(model).__name__, given])
 
 
 def read(path: str | os.PathLike[str]) -> Saved:

@@ -2,7 +2,6 @@
 
 import copy
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -54,19 +53,12 @@ def _potential(model: Any, theta: Theta, rng: np.random.Generator) -> tuple[Arra
     return coef, obs.reshape(model.obs.shape)
 
 
-def uncached(model: Any, *kept: str) -> Any:
-    """A copy without what was worked out from the data, which is large and may not pickle."""
-    other = copy.copy(model)
-    for key in vars(model):
-        if isinstance(getattr(type(model), key, None), cached_property) and key not in kept:
-            del vars(other)[key]
-    return other
-
-
 def with_data(model: Any, data: Array, theta: Theta, rng: np.random.Generator) -> Model:
     """Other data under the same prior. A new model would move its default priors to suit them."""
-    other, name = uncached(model, "levels"), "y" if isinstance(model, RowModel) else "obs"
-    other._set(**{name: data})
+    other, name = copy.copy(model), "y" if isinstance(model, RowModel) else "obs"
+    other._set(**{name: data})  # a copy keeps nothing that was worked out from the old data
+    if hasattr(model, "levels"):  # they follow the noise by default, but are part of the prior
+        other._set(levels=model.levels)
     if getattr(model, "working", None) is not None:  # it only preconditions the samplers
         other._set(working=replace(model, y=data).working)
     structure = other.structure
