@@ -3,7 +3,7 @@ VENV ?= .venv
 ENGINE ?= pymc
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint stan
+.PHONY: gallery demo test lint stan
 
 demo: $(VENV)/.installed $(if $(filter stan,$(ENGINE)),stan)
 	$(BIN)/bnpzoo demo --engine $(ENGINE)
@@ -15,6 +15,9 @@ lint: $(VENV)/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+gallery: $(VENV)/.installed
+	$(BIN)/python examples/gallery
 
 stan: $(VENV)/.installed
 	$(BIN)/bnpzoo install-stan

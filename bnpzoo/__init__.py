@@ -20,7 +20,12 @@ from .sets.functional import functional_interval
 from .sets.weak import adaptive_set, multiscale_band, weak_set
 from .smoothing import smooth
 from .storage import load
+from .studies.calibration import calibration_study
+from .studies.compare import compare_samplers
+from .studies.coverage import coverage_study, plot_coverage
 from .studies.crosscheck import crosscheck
+from .studies.saved import load_study
+from .studies.target import target
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,7 +37,13 @@ __all__ = [
     "bases",
     "credible_ball",
     "credible_band",
+    "calibration_study",
+    "compare_samplers",
+    "coverage_study",
     "crosscheck",
+    "load_study",
+    "plot_coverage",
+    "target",
     "fit",
     "hyperpriors",
     "load",

@@ -14,6 +14,7 @@ from ._common import resource
 from .families import FAMILIES
 from .files import atomic
 from .inputs import TIME_UNITS, check_level
+from .studies.commands import add_commands
 
 _NUMBERS = ("weights", "exposure", "trials")
 _LABELS = ("group", "by")
@@ -174,6 +175,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--seed", type=int, default=1)
     add("--out", type=Path, default=Path("demo-output"), help="folder for the pictures")
 
+    add_commands(command, _outputs)
     command("install-stan", _install_stan, "fetch CmdStan from conda-forge, unless there is one")
     return parser
 

@@ -278,7 +278,9 @@ class SampledFit(Fit):
 
     def _field(self, at: Any, deriv: int, series: bool, part: Any) -> Field:
         if at is None and not deriv and part is None:
-            return from_draws(self.idata, series, None)
+            field = from_draws(self.idata, series, None)
+            field.warnings = tuple(dict.fromkeys([*field.warnings, *self.diagnostics["warnings"]]))
+            return field
         field = super()._field(at, deriv, series, part)
         assert isinstance(field.law, Mixture)
         size = int(field.law.weights.lane[-1]) + 1

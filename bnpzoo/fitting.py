@@ -11,7 +11,7 @@ import numpy as np
 from . import _arviz
 from .draws import all_hypers, assemble
 from .engines.exact import Hyperposterior
-from .engines.run import Request
+from .engines.run import APPROXIMATIONS, Request
 from .fits import Fit, MixtureFit, SampledFit
 from .inputs import whole
 from .models.base import Model
@@ -113,12 +113,16 @@ def _sample(model: Model, method: str, engine: str, request: Request, notes: lis
         "route": f"{request.sampler} in {request.form} form" if run.stats else "independent draws",
         "sampler": request.sampler,
         "parameterization": request.form,
-        "compile_seconds": run.compile_seconds,
-        "sample_seconds": run.sample_seconds,
+        **run.costs,
         "warnings": mixing.complaints(),
         "notes": [*notes, *model.structure.notes(theta, rows), *mixing.complaints()],
     }
-    for complaint in mixing.complaints():
+    if name := APPROXIMATIONS.get(request.sampler):
+        caution = f"the draws come from {name}, an approximation; crosscheck(fit) tests it"
+        diagnostics["route"] = f"{name} in {request.form} form"
+        diagnostics["warnings"] += (caution,)
+        diagnostics["notes"].append(caution)
+    for complaint in diagnostics["warnings"]:
         warnings.warn(complaint, SamplingWarning, stacklevel=3)
     hyper = request.fixed or {h.name: float(theta[h.name].mean()) for h in hypers if h.free}
     hyper = {name: float(v.mean()) for name, v in model.structure.derived(theta).items()} | hyper

@@ -26,7 +26,7 @@ def axes(
 
 
 def legend(ax: Any) -> None:
-    for text in ax.legend(fontsize="small", framealpha=0.85, edgecolor="none").get_texts():
+    for text in ax.legend(fontsize="small", framealpha=0.4, edgecolor="none").get_texts():
         text.set_parse_math(False)
 
 

@@ -35,8 +35,8 @@ TABLE = {
 }
 SAMPLERS = {
     "exact": (),
-    "pymc": ("nuts", "nutpie"),
-    "stan": ("nuts",),
+    "pymc": ("nuts", "nutpie", "advi", "fullrank_advi"),
+    "stan": ("nuts", "advi", "fullrank_advi", "pathfinder", "laplace"),
     "laplace": (),
     "linearized": (),
 }

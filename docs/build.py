@@ -12,6 +12,7 @@ from bnpzoo.structures import (
     grouped,
     nongaussian,
     rotated,
+    schrodinger,
     sequence,
     sieve,
     statespace,
@@ -29,6 +30,7 @@ PROGRAMS = {
     "Features with one variance": (rotated.Rotated, ["rotated_marginal"]),
     "Other likelihoods": (nongaussian.NonGaussian, []),
     "Grouped curves": (grouped.Grouped, ["grouped_marginal"]),
+    "Schrödinger": (schrodinger.Potential, ["schrodinger"]),
 }
 
 

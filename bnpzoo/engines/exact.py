@@ -112,11 +112,11 @@ class Hyperposterior:
             return lanes_of(theta, rng.choice(lane, size, p=weight))
         theta = surface.theta(self.rule.sample(surface.posterior_table, size, rng))
         if surface.discrete:
-            picks = [self._states(lanes_of(theta, part), rng) for part in batches(size, 500)]
+            picks = [self.draw_states(lanes_of(theta, part), rng) for part in batches(size, 500)]
             theta[surface.discrete.name] = np.asarray(surface.states)[np.concatenate(picks)]
         return theta
 
-    def _states(self, theta: Theta, rng: np.random.Generator) -> Array:
+    def draw_states(self, theta: Theta, rng: np.random.Generator) -> Array:
         logdet, quad = self.structure.evidence(theta)
         chance = special.softmax(self.surface.log_states - (logdet + quad) / 2, axis=1)
         return (chance.cumsum(axis=1)[:, :-1] < rng.random((len(chance), 1))).sum(axis=1)

@@ -79,7 +79,7 @@ class StateSpace(Structure):
         )
         return self._knots(np.insert(self.t, slot[new], t[new]), *data), slot + new.cumsum() - new
 
-    def _white(self, theta: Theta) -> Tensor:
+    def white_sd(self, theta: Theta) -> Tensor:
         """The sd of the independent noise."""
         return (
             theta.get("nugget", LEAST_NUGGET * theta["sigma"]) if len(self.load) else theta["sigma"]
@@ -95,7 +95,7 @@ class StateSpace(Structure):
     def _dynamics(self, theta: Theta) -> kalman.Dynamics:
         drive, rate = self.prior.dynamics(np, self.span, theta)
         noise = (
-            self._white(theta) ** 2,
+            self.white_sd(theta) ** 2,
             self.span / theta.get("noise_length", 1.0),
             theta["sigma"] ** 2,
         )
@@ -186,7 +186,7 @@ class StateSpace(Structure):
         if len(self.load):
             self._pymc_add_memory(theta, knots, T, Q)
         seen = knots.weight > 0
-        variance = self._white(theta) ** 2 / np.where(seen, knots.weight, 1.0)
+        variance = self.white_sd(theta) ** 2 / np.where(seen, knots.weight, 1.0)
         y, push = knots.y, np.zeros((len(seen), len(T)))
         if noise is not None:  # smoothing perturbed data and innovations gives a posterior draw
             y = y + pt.sqrt(variance) * noise[:, -1]
@@ -225,7 +225,7 @@ class StateSpace(Structure):
                 beta = self._unit * pm.Flat("beta_std", shape=len(self.powers))
                 mean = mean + self.knots.X @ pm.Deterministic("beta", beta)
             pm.Normal("y", mean, theta["sigma"] / np.sqrt(self.weight), observed=self.y)
-        pymc_spare(self._white(theta), self.spare_ss, self.spare_dof)
+        pymc_spare(self.white_sd(theta), self.spare_ss, self.spare_dof)
 
     def _pymc_states(self, theta: Theta, form: str) -> Tensor:
         import pymc as pm

@@ -21,7 +21,7 @@ from ..models.points import RowModel
 from ..structures.sequence import Sequence
 from ..support import choose, choose_sampler
 from . import journal, runner, simulation
-from .crosscheck import FALSE_ALARM, _z
+from .crosscheck import FALSE_ALARM, deviate
 from .examples import model_of
 
 RANKED = 100  # draws kept of each fit, spread out so as to be nearly independent
@@ -98,7 +98,10 @@ class Calibration:
         import pandas as pd
 
         scores, count = special.ndtri(self.ranks), len(self.ranks)
-        z = {name: [_z(test, v.to_numpy(), count) for test in _TESTS] for name, v in scores.items()}
+        z = {
+            name: [deviate(test, v.to_numpy(), count) for test in _TESTS]
+            for name, v in scores.items()
+        }
         return pd.DataFrame(z, index=list(_TESTS)).T
 
     @property

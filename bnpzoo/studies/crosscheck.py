@@ -174,14 +174,14 @@ class Reference:
                         test,
                         exact,
                         sampled,
-                        _z(test, scores[..., k], count),
+                        deviate(test, scores[..., k], count),
                         min(ess[k], margin.size),
                     )
                 )
         return Report(rows, self.name)
 
 
-def _z(test: str, scores: Array, count: float) -> float:
+def deviate(test: str, scores: Array, count: float) -> float:
     """How far a statistic of the scores is from its expectation, as a standard normal deviate."""
     if test == "mean":
         return float(scores.mean() * np.sqrt(count))

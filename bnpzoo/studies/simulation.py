@@ -40,7 +40,7 @@ def _rows(model: Any, theta: Theta, rng: np.random.Generator) -> tuple[Array, Ar
         for k, kept in enumerate(np.exp(-np.diff(space.x) / theta["noise_length"]), 1):
             steps[k] = kept * steps[k - 1] + np.sqrt(1 - kept**2) * steps[k]
         mean = mean + np.interp(model.points, space.x, sigma * space.load * steps)
-        sigma = space._white(theta)
+        sigma = space.white_sd(theta)
     return f[:size], model.likelihood.draw(mean, sigma, model.extra, rng).astype(float)
 
 

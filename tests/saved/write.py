@@ -14,7 +14,9 @@ from zoo import ZOO, curve_data
 
 FEW = {"draws": 10, "chains": 2, "seed": 1}
 FITS = {
-    "smooth": lambda: bz.smooth(pd.date_range("2020", periods=30, tz="Asia/Tokyo"), curve_data(30)[1], **FEW),
+    "smooth": lambda: bz.smooth(
+        pd.date_range("2020", periods=30, tz="Asia/Tokyo"), curve_data(30)[1], **FEW
+    ),
     "convolution": lambda: bz.fit(ZOO["convolution on a grid"](), "eb", **FEW),
     "grouped": lambda: bz.fit(ZOO["grouped"](), "eb", **FEW),
     "splines": lambda: bz.fit(ZOO["splines"](), **FEW),
@@ -30,4 +32,6 @@ for name, make in FITS.items():
         fit.save(path)
         at = fit.model.axis.decode(fit.model.grid[[3, 11]])
         moments = [fit.mean(at).tolist(), fit.sd(at).tolist()]
-        path.with_suffix(".json").write_text(json.dumps({"hyper": fit.hyper, "moments": moments}) + "\n")
+        path.with_suffix(".json").write_text(
+            json.dumps({"hyper": fit.hyper, "moments": moments}) + "\n"
+        )
