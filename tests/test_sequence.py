@@ -129,6 +129,7 @@ def test_heat_at_time_one_is_finite_and_flat():
     np.testing.assert_allclose(
         fit.sd()[1:], np.arange(2, 2001) ** (-0.5 - fit.hyper["alpha"]), rtol=1e-9
     )
+    assert fit.sd([0, 1]).max() < 1e-6 * fit.sd([0.5])  # the rod's ends are held at zero
     assert np.isfinite(bz.credible_ball(fit).radius) and np.isfinite(bz.weak_set(fit).radius)
 
 

@@ -107,8 +107,11 @@ class Sequence(Structure):
         with np.errstate(over="ignore"):
             log_share = self.prior.log_variance(np, index, columns(theta))
             far = np.exp(log_share + 2 * deriv * np.log(np.pi * index) + np.log(count)).sum(axis=1)
+        far = np.outer(far, np.ones(len(t)))
+        for end in np.flatnonzero(self.basis.zero_ends) if deriv % 2 == 0 else ():
+            far *= -np.expm1(-((np.pi * self.resolution * (t - end)) ** 2))  # it too vanishes there
         mean = unit * self.basis.synthesise(terms.mean, t, deriv) + self.offset * (deriv == 0)
-        var = unit**2 * (self.basis.synthesise(terms.var, t, deriv, squared=True) + far[:, None])
+        var = unit**2 * (self.basis.synthesise(terms.var, t, deriv, squared=True) + far)
         drawn = slice(K if certain else 0, DRAWN)
         leading = partial(self.basis.leading, t, DRAWN, self.resolution, deriv)
         return Linear(mean, var, terms.part(drawn), lambda: unit * leading()[drawn])
