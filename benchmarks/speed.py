@@ -238,9 +238,10 @@ LARGE = {
 def large():
     for name, code in LARGE.items():
         script = (
-            f"import sys, resource, time; sys.path.insert(0, {str(Path(__file__).parent)!r}); from speed import *\n"
+            f"import sys, time; sys.path.insert(0, {str(Path(__file__).parent)!r}); from speed import *\n"
             f"began = time.process_time(); {code}\n"
-            "print(f'{time.process_time() - began:.1f} s | {resource.getrusage(0).ru_maxrss / 1e6:.2f} GB')"
+            "peak = open('/proc/self/status').read().split('VmHWM:')[1].split()[0]\n"
+            "print(f'{time.process_time() - began:.1f} s | {int(peak) / 1e6:.2f} GB')"
         )
         print(
             f"| {name} | {subprocess.check_output([sys.executable, '-c', script], text=True).strip()} |",

@@ -84,13 +84,13 @@ def test_a_far_cluster_costs_no_accuracy():
 
 def test_a_million_points_fit_in_under_a_gigabyte_without_pymc_or_stan():
     script = """
-import resource, sys, numpy as np, bnpzoo as bz
+import re, sys, numpy as np, bnpzoo as bz
 rng = np.random.default_rng(0)
 x = rng.random(10**6)
 band = bz.credible_band(bz.fit(bz.GPRegression(x, np.sin(6 * x) + rng.standard_normal(10**6))))
 assert np.abs(band.center - np.sin(6 * band.x)).max() < 0.05
 assert not {"pymc", "pytensor", "cmdstanpy"} & set(sys.modules)
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-assert peak < 1e9, peak
+peak = re.search(r"VmHWM:\\s*(\\d+) kB", open("/proc/self/status").read())  # not the parent's
+assert int(peak[1]) < 1e6, peak
 """
     subprocess.run([sys.executable, "-c", script], check=True)

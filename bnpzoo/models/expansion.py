@@ -105,7 +105,7 @@ def first_sizes(prior: Any, span: float) -> Sizes:
                 f"length={length:g} needs a basis of more than {MAX_CYCLES} cycles; "
                 "priors.Matern() has no limit"
             )
-        sizes[name] = max(int(np.ceil(need)), 8 if isinstance(term, Periodic) else 12)
+        sizes[name] = int(np.ceil(need)) or (8 if isinstance(term, Periodic) else 12)
     return sizes
 
 
@@ -119,7 +119,10 @@ def residual_correlation(structure: Structure, theta: Theta) -> float:
     if type(structure) is not Basis or structure.forward is not None:
         return 0.0
     x, y = structure.x[:5000], structure.y[:5000] + structure.offset
-    return neighbour_agreement(x, y - structure.curve(theta, Query(x)).mean[0])
+    residual = y - structure.curve(theta, Query(x)).mean[0]
+    if np.mean(structure.weight[:5000] * residual**2) < 0.1 * theta["sigma"][0] ** 2:
+        return 0.0  # far below the noise, any pattern is harmless
+    return neighbour_agreement(x, residual)
 
 
 class Sized(NamedTuple):

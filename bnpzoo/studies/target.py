@@ -134,7 +134,7 @@ class Target:
         hypers = self.model.hypers()
         theta = all_hypers(tuple(h for h in hypers if not (h.choices and h.free)), rows, size)
         for h in (h for h in hypers if h.choices and h.free):
-            draw = self._exact.hyperposterior._states
+            draw = self._exact.hyperposterior.draw_states
             picks = [draw(lanes_of(theta, part), rng) for part in batches(size, 500)]
             theta[h.name] = h.states()[0][np.concatenate(picks)]
         return theta
