@@ -20,6 +20,7 @@ MAX_CYCLES = 256
 MAX_KNOTS = 2000
 TOLERANCE = 0.05  # in posterior sds
 LEAST_NOISE = 1e-5  # as a share of the spread of y
+SURVEYED = 60  # cycles and harmonics
 Sizes = dict[str, int]
 
 
@@ -130,19 +131,22 @@ class Sized(NamedTuple):
     error: float  # what doubling would change, in posterior sds
 
 
-def settle(build: Callable[[Sizes], Structure], sizes: Sizes, grid: Array, most: int) -> Sized:
+def settle(build: Callable[[Sizes], Any], sizes: Sizes, grid: Array, most: int) -> Sized:
     """Double each block, up to `most`, until doubling it again would change the fit no more."""
-    near = None
+    near: Theta | None = None
     while True:
         current, doubled = build(sizes), build({name: 2 * size for name, size in sizes.items()})
-        theta, height = best_theta(doubled, near)
+        # A small basis is surveyed afresh, with room for new signal. A large one only climbs.
+        large = near is not None and sum(sizes.values()) > SURVEYED
+        theta = (best_theta(current, near) if large else best_theta(doubled))[0]
         noise = doubled.hypers[-1]
         if noise.free and theta["sigma"][0] < LEAST_NOISE * noise.typical:
             raise ValueError(
                 "the noise is too small for a finite basis to learn; give sigma, or use "
                 "GPRegression with priors.IntegratedBM()"
             )
-        gain = height + np.sum(current.evidence(theta)) / 2
+        gain = (np.sum(current.evidence(theta)) - np.sum(doubled.evidence(theta))) / 2
+        seasonal = [block.name for block in current.design.blocks if block.reach == np.inf]
         fine, errors = doubled.curve(theta, Query(grid)), {}
         sd = np.sqrt(fine.var[0]) + 1e-300
         for name in sizes:
@@ -152,10 +156,9 @@ def settle(build: Callable[[Sizes], Structure], sizes: Sizes, grid: Array, most:
             errors[name] = float(np.sqrt(np.mean(moved**2)))
         grow = [name for name in sizes if errors[name] > TOLERANCE]
         if not grow and (gain > 0.5 or residual_correlation(doubled, theta) > 4):
-            grow = list(sizes)
+            grow = [name for name in sizes if name not in seasonal] or list(sizes)
         grow = [name for name in grow if 2 * sizes[name] <= most]
         if not grow:
             return Sized(sizes, max(errors.values()))
-        # Growth that only refines a fit needs no fresh survey; growth that finds new signal does.
-        near = theta if gain < 10 and residual_correlation(doubled, theta) < 4 else None
+        near = theta
         sizes = sizes | {name: 2 * sizes[name] for name in grow}
