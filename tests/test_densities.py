@@ -55,7 +55,9 @@ class PyMC:
         self.names = [v.name for v in program.free_RVs + program.deterministics]
         named = program.replace_rvs_by_values([program[name] for name in self.names])
         outputs = [program.logp(), program.dlogp(), *named]
-        self.function = pytensor.function(program.value_vars, outputs, mode="FAST_COMPILE")
+        # Uncompiled, for speed; and not rewritten, as Python mode takes sums of at most 32 terms.
+        mode = pytensor.compile.get_mode("FAST_COMPILE").excluding("canonicalize", "specialize")
+        self.function = pytensor.function(program.value_vars, outputs, mode=mode)
 
     def __call__(self, z):
         parts = np.split(z, np.cumsum([int(np.prod(shape)) for shape in self.shapes])[:-1])

@@ -49,6 +49,32 @@ def test_order_and_units_change_nothing(name):
         assert_same(fit, make(a * x + b, c * y + d), a * AT + b, c, d)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_other_models_are_invariant_too(seed):
+    rng = np.random.default_rng(seed)
+    (a, c), (b, d), order = 10 ** rng.uniform(-6, 6, 2), rng.normal(0, 1e3, 2), rng.permutation(100)
+    u, v, at = a * (x[order] + b), c * (y[order] + d), a * (AT + b)
+    assert_same(
+        bz.smooth(x, y, period=0.3, method="eb"),
+        bz.smooth(u, v, period=0.3 * a, method="eb"),
+        at,
+        c,
+        c * d,
+    )
+
+    blur = bz.operators.blur_matrix(x, x, lambda lag: np.exp(-900 * lag**2))
+    moved = bz.LinearInverse(
+        c * (y + d * blur.sum(axis=1))[order], blur[order], a * (x + b), sigma=0.2 * c
+    )
+    assert_same(
+        bz.fit(bz.LinearInverse(y, blur, x, sigma=0.2), "eb"), bz.fit(moved, "eb"), at, c, c * d
+    )
+
+    plane = np.c_[x, rng.random(100)]
+    turned = bz.smooth(a * (plane[order, ::-1] + b), v)
+    np.testing.assert_allclose(turned.mean() / c - d, bz.smooth(plane, y).mean()[order], atol=1e-4)
+
+
 def test_the_confidence_band_moves_with_the_data():
     band = bz.confidence_band(bz.smooth(x, y), at=AT)
     moved = bz.confidence_band(bz.smooth(1e6 * x + 1.7e9, 1e-8 * y), at=1e6 * AT + 1.7e9)
