@@ -78,7 +78,7 @@ DESIGNS = {
     "skewed": lambda rng, n: np.r_[0, 1, rng.beta(0.8, 1.6, n - 2)],
     "tied": lambda rng, n: rng.integers(0, 61, n) / 60,
 }
-# Written after the rule was fixed, and never used to tune it: (truth, n, noise sd, design).
+# Never used to tune the rule: (truth, n, noise sd, design).
 SECOND = {
     "logistic growth": (lambda x: special.expit(12 * (x - 0.35)), 80, 0.2, "even"),
     "drug level": (lambda x: np.exp(-3 * x) - np.exp(-25 * x), 300, 0.25, "skewed"),
