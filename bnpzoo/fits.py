@@ -175,7 +175,7 @@ class Fit:
         """Even points, enough to show every wiggle that the fit can have. None means the grid."""
         if self.model.grid.ndim > 1 or not self.structure.normal or self.structure.approximation:
             return None
-        count = int(np.clip(6 * self.edf, len(self.model.grid), 4000))
+        count = int(np.clip(6 * self.edf + 24 * self.model.seasons, len(self.model.grid), 4000))
         return self.model.axis.decode(np.linspace(*self.model.interval, count))
 
     def summary(self) -> Text:

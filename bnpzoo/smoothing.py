@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ._common import Theta
+from ._common import Array, Theta
 from .engines.exact import Hyperposterior
 from .fits import Fit
 from .fitting import fit
@@ -74,13 +74,20 @@ def smooth(
         "trials": trials,
         "cells": FIRST_CELLS if rounded else None,
     }
+    if period is not None and noise_model == "ar1":
+        common["noise_model"] = None  # until rho is known
     model = _first_model(x, y, prior or Adaptive(), common | others)
     if family != "gaussian" or model.points.ndim > 1:
         return fit(model, **options)
 
     decide = noise_model is None and model.noise.free
-    if decide and usual and _correlated(model):
+    if decide and usual and _correlation(model, model.y):
         model = model.changed(noise_model="ar1", cells=None)
+    if period is not None and (decide or noise_model == "ar1"):
+        query = Query(model.points, part=model.select(component="season"))
+        rest = model.y - model.structure.curve(best_theta(model.structure)[0], query).mean[0]
+        if rho := _correlation(model, rest, insist=noise_model == "ar1"):
+            model = model.changed(noise_model="ar1", rho=rho)
     while True:
         posterior = Hyperposterior(model.structure, model.hypers(), "hb")
         theta = posterior.mode()
@@ -88,10 +95,8 @@ def smooth(
             break
         model = model.changed(cells=4 * model.cells if 6 * model.cells < len(model.y) else None)
     if decide:
-        shape, memory = (
-            model.noise_trend(theta),
-            model.structure.derived(theta).get("rho", np.zeros(1))[0] ** 2,
-        )
+        rho = model.rho or model.structure.derived(theta).get("rho", np.zeros(1))[0]
+        shape, memory = model.noise_trend(theta), rho**2
         if shape.evidence * (1 - memory) / (1 + memory) > SHAPE_GAIN:
             model = model.changed(
                 noise_model=model.noise_model or "heteroscedastic", noise_shape=shape.coef
@@ -125,27 +130,28 @@ def _fine_enough(model: GPRegression, theta: Theta) -> bool:
     return noise.neighbour_agreement(own, model.y[rows] - np.interp(own, x, laws.mean[0])) < 4
 
 
-def _correlated(model: GPRegression) -> bool:
-    """Whether AR(1) noise explains a stretch of the data much better than a rough curve does."""
+def _correlation(model: GPRegression, values: Array, insist: bool = False) -> float:
+    """rho, if AR(1) noise explains a stretch of `values` much better than a rough curve; else 0."""
     x, rows = model.points, np.arange(0)
     if len(x) > WINDOW:
         ends = np.quantile(x[model.sample_rows], 0.5 + np.array([-0.5, 0.5]) * WINDOW / len(x))
         rows = np.flatnonzero((ends[0] <= x) & (x <= ends[1]))
     if len(np.unique(x[rows])) < 30:  # few points, or a few x that are each seen many times
         rows = np.arange(len(x))[model.sample_rows]
-    x, y, weight = x[rows], model.y[rows], None if model.weights is None else model.weights[rows]
+    x, y, weight = x[rows], values[rows], None if model.weights is None else model.weights[rows]
     distinct, cell = np.unique(x, return_inverse=True)
     steps = np.diff(np.bincount(cell, y - model.offset) / np.bincount(cell))
     # Successive differences of independent noise have correlation -1/2, with variance 1 / (2 n).
-    if len(distinct) < 30 or steps[1:] @ steps[:-1] <= (steps @ steps) * (
-        np.sqrt(2.5 / len(steps)) - 0.5
-    ):
-        return False
+    limit = (steps @ steps) * (np.sqrt(2.5 / max(len(steps), 1)) - 0.5)
+    if not insist and (len(distinct) < 30 or steps[1:] @ steps[:-1] <= limit):
+        return 0.0
     try:
         plain, ar1 = (
-            GPRegression(x, y, Adaptive(), weights=weight, noise_model=kind)
+            GPRegression(x, y, Adaptive(), weights=weight, noise_model=kind).structure
             for kind in ("iid", "ar1")
         )
     except ValueError:  # this stretch has no noise at all
-        return False
-    return best_theta(ar1.structure)[1] - best_theta(plain.structure)[1] > AR1_GAIN
+        return 0.0
+    theta, height = best_theta(ar1)
+    adopted = insist or height - best_theta(plain)[1] > AR1_GAIN
+    return float(ar1.derived(theta)["rho"][0]) * adopted

@@ -10,16 +10,11 @@ import bnpzoo as bz
 weekly = pd.read_csv(Path(__file__).parent / "data" / "co2.csv", parse_dates=["date"])
 data = weekly.resample("MS", on="date").mean().reset_index()
 fit = bz.smooth(data["date"], data["co2"], period=1, time_unit="year")
-season = fit.curve(component="season")
-
-# That trend follows each year's weather. For the long-run growth, take the season off and let
-# smooth() treat the weather as correlated noise.
-adjusted = data["co2"] - season.mean(data["date"])
-trend = bz.smooth(data["date"], adjusted.rename("co2"), noise_model="ar1", time_unit="year")
-print(fit.summary(), trend.summary(), sep="\n")
+print(fit.summary())
 
 figure, axes = plt.subplots(3, figsize=(8, 9), layout="constrained")
 fit.plot(axes[0])
-season.plot(axes[1], at=pd.date_range("2000-01-01", "2000-12-31"))
+fit.curve(component="season").plot(axes[1], at=pd.date_range("2000-01-01", "2000-12-31"))
+trend = fit.curve(component="trend")
 trend.plot(axes[2], deriv=1)
 figure.savefig("co2.png", dpi=90)

@@ -141,6 +141,15 @@ def test_ar1_noise_matches_dense_algebra(rho):
     np.testing.assert_allclose([fit.mean(AT), fit.sd(AT) ** 2], [mean, np.diag(cov)], atol=1e-5)
 
 
+def test_ar1_noise_on_features_matches_the_filter():
+    (x, y), prior = curve_data(60), priors.Matern(2.5, 0.3, 1.0)
+    noise = {"sigma": 0.3, "noise_model": "ar1", "rho": 0.6, "weights": 1 + x}
+    filtered, summed = (bz.fit(bz.GPRegression(x, y, p, **noise)) for p in (prior, {"only": prior}))
+    np.testing.assert_allclose(
+        [summed.mean(x), summed.sd(x)], [filtered.mean(x), filtered.sd(x)], atol=2e-3
+    )
+
+
 @pytest.mark.parametrize("count", [60, 1100])
 def test_thin_plate_is_scipys(count):
     rng = np.random.default_rng(0)

@@ -108,6 +108,11 @@ class Model:
         return sum(np.size(values) for _, values in self.observed().values())
 
     @property
+    def seasons(self) -> float:
+        """How often the curve repeats over its interval, which its degrees of freedom do not show."""
+        return 0.0
+
+    @property
     def link(self) -> str:
         return "identity"
 

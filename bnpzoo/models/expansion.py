@@ -117,7 +117,11 @@ def best_theta(structure: Structure, near: Theta | None = None) -> tuple[Theta, 
 
 def residual_correlation(structure: Structure, theta: Theta) -> float:
     """How far neighbouring residuals agree, in standard errors. Features too coarse leave a lot."""
-    if type(structure) is not Basis or structure.forward is not None:
+    if (
+        type(structure) is not Basis
+        or structure.forward is not None
+        or structure.memory is not None
+    ):
         return 0.0
     x, y = structure.x[:5000], structure.y[:5000] + structure.offset
     residual = y - structure.curve(theta, Query(x)).mean[0]

@@ -88,9 +88,9 @@ class GPRegression(PointModel):
             raise ValueError(f"family={self.family!r} has no sigma or weights")
         if self.family != "gaussian" and (self.noise_model not in (None, "iid") or self._plane):
             raise ValueError(f"family={self.family!r} takes neither a noise_model nor ThinPlate")
-        if self.noise_model == "ar1" and not (self._markov and self.cells is None):
+        if self.noise_model == "ar1" and (self.cells or not (self._markov or self.rho)):
             raise ValueError(
-                'noise_model="ar1" needs a lone Markov prior, such as priors.Matern(), and no cells'
+                'noise_model="ar1" takes no cells, and learns rho only under a lone Markov prior'
             )
         if self.rho is not None and (self.noise_model != "ar1" or positive("rho", self.rho) >= 1):
             raise ValueError('rho must lie between 0 and 1, and needs noise_model="ar1"')
@@ -190,6 +190,11 @@ class GPRegression(PointModel):
                 Design([block], self.poly_degree, origin, span), *self.pooled, self.offset, hypers
             )
         design = expansion.spectral_design(self.prior, self.poly_degree, self.interval, sizes)
+        if self.noise_model == "ar1":
+            x, y, weight, *_ = self.pooled  # the scatter of ties is no guide to correlated noise
+            lags = np.diff(x) / np.median(np.diff(x))
+            memory = np.r_[0, self.rho ** lags.clip(0.5)]  # the floor does a nugget's work
+            return Basis(design, x, y, weight, 0.0, 0, self.offset, hypers, memory=memory)
         if working is None:
             return Basis(design, *self.pooled, self.offset, hypers)
         real: dict[str, Any] = {
@@ -256,6 +261,11 @@ class GPRegression(PointModel):
         return expansion.select(self.prior, choice) or super().select(**choice)
 
     @property
+    def seasons(self) -> float:
+        terms = expansion.components(self.prior).values()
+        return sum(self.scales.span / term.period for term in terms if isinstance(term, Periodic))
+
+    @property
     def link(self) -> str:
         return self.likelihood.link
 
@@ -292,6 +302,7 @@ class GPRegression(PointModel):
 
     def describe(self) -> list[str]:
         lines = super().describe() + expansion.describe(self)
+        lines += [f"rho = {self.rho:.3g} (held fixed)"] if self.rho and not self._markov else []
         if self.family != "gaussian":
             shape = f", {self.df:g} degrees of freedom" * (self.family == "student_t")
             lines.append(f"family: {self.family}, {self.likelihood.link} link{shape}")

@@ -34,6 +34,7 @@ class Basis(Structure):
     offset: float
     hypers: tuple[Hyper, ...]
     forward: Array | None = None
+    memory: Array | None = None  # for AR(1) noise: see `Design.summarise`
     dims: ClassVar = {"f": ("x",), "coef": ("index",), "beta": ("power",)}
 
     def __post_init__(self) -> None:
@@ -42,7 +43,7 @@ class Basis(Structure):
         self.dof = len(self.data.z) + self.data.spare_dof
 
     def summarise(self, design: Design) -> Summary:
-        data = design.summarise(self.x, self.y, self.weight, self.forward)
+        data = design.summarise(self.x, self.y, self.weight, self.forward, self.memory)
         return data._replace(
             spare_ss=data.spare_ss + self.spare_ss, spare_dof=data.spare_dof + self.spare_dof
         )

@@ -78,8 +78,18 @@ class Design:
                 "priors.IntegratedBM() and priors.Matern() extrapolate to any distance"
             )
 
-    def summarise(self, x: Array, y: Array, weight: Array, forward: Array | None = None) -> Summary:
-        """For y ~ N(f(x), sigma^2 / weight), or N(forward @ f(x), sigma^2 / weight)."""
+    def summarise(
+        self,
+        x: Array,
+        y: Array,
+        weight: Array,
+        forward: Array | None = None,
+        memory: Array | None = None,
+    ) -> Summary:
+        """For y ~ N(f(x), sigma^2 / weight), or N(forward @ f(x), sigma^2 / weight).
+
+        `memory` is the correlation of each row's noise with the one before, if it is AR(1).
+        """
         if len(x) * self.size > MAX_WORK:
             raise ValueError(
                 f"{len(x):,} points by {self.size} features exceed the limit of {MAX_WORK:.0e}; "
@@ -87,10 +97,15 @@ class Design:
             )
         p = polynomial(self.time(x[:1]), self.degree).shape[1]
         T: Any = np.empty((0, p + self.size + 1))
+        last = np.zeros(p + self.size + 1)
         for own in batches(len(y), 4e6 / self.size if forward is None else len(y), "features"):
             M = np.hstack(self.rows(Query(x[own] if forward is None else x)))
             M = np.column_stack([M if forward is None else forward @ M, y[own]])
-            T = np.linalg.qr(np.vstack([T, M * np.sqrt(weight[own, None])]), mode="r")
+            M *= np.sqrt(weight[own, None])
+            if memory is not None:
+                before, last, phi = np.vstack([last, M[:-1]]), M[-1], memory[own, None]
+                M = (M - phi * before) / np.sqrt(1 - phi**2)
+            T = np.linalg.qr(np.vstack([T, M]), mode="r")
         pivots = np.abs(np.diag(T)[:p])
         if (
             len(T) <= p
