@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _arviz
-from ._common import Array, Theta, batches
-from .gaussian.mixture import BLOCK, Mixture
+from ._common import Array, Theta
+from .gaussian.mixture import Mixture
 from .gaussian.tail import tail_nodes
 from .hyperpriors import Hyper
 from .models.base import Model
 from .sets.field import Expansion, Field, describe
-from .structures.base import Query, Variables, draw, lanes_of
+from .structures.base import Query, Variables
 from .structures.sequence import Sequence
 
 if TYPE_CHECKING:
@@ -62,13 +62,11 @@ def assemble(
     import xarray as xr
 
     model, structure, shape = fit.model, fit.structure, fit.shape
-    size, grid = shape[0] * shape[1], model.grid
+    grid = model.grid
     variables = structure.complete(theta, variables, rng)
     if "f" not in variables:
         query = Query(grid, part=model.select())
-        parts = batches(size, min(256, BLOCK / structure.lane_size(len(grid))), "draws")
-        laws = (structure.given(lanes_of(theta, p), lanes_of(variables, p), query) for p in parts)
-        variables = variables | {"f": np.concatenate([draw(law, rng) for law in laws])}
+        variables = variables | {"f": structure.draw_given(theta, variables, query, rng)}
     sampled = {h.name: theta[h.name] for h in fit.hypers if h.free and fit.method == "hb"}
     sampled |= structure.derived(theta) if sampled else {}
     variables = sampled | {name: v for name, v in variables.items() if name not in theta}

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from . import _arviz
-from ._common import Array, batches
+from ._common import Array
 from .gaussian.mixture import BLOCK, Gaussians, Independent, Mixture
 from .inputs import check_level, numbers
 from .models.points import PointModel, RowModel
 from .sets.band import Band
 from .sets.field import Sample
-from .structures.base import draw, lanes_of
 
 
 def prediction_band(fit: Any, level: float = 0.95, at: Any = None, *, weights: Any = 1.0) -> Band:
@@ -66,9 +65,7 @@ def add_rows(fit: Any, log_likelihood: bool, posterior_predictive: bool) -> Any:
             f"{size:,} draws of {len(model.outcome):,} rows exceed the limit of {10 * BLOCK:.0e}"
         )
     (theta, variables), rng = fit.rows, np.random.default_rng([fit.seed, 2])
-    parts = batches(size, min(256, BLOCK / structure.lane_size(len(query.at))), "rows")
-    laws = (structure.given(lanes_of(theta, p), lanes_of(variables, p), query) for p in parts)
-    eta = model.row_means(np.concatenate([draw(law, rng) for law in laws]))
+    eta = model.row_means(structure.draw_given(theta, variables, query, rng))
     rest = theta["sigma"][:, None], model.extra
     made: dict[str, Array] = {}
     if log_likelihood:

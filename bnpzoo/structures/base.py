@@ -5,8 +5,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from .._common import Array, Tensor, Theta
-from ..gaussian.mixture import Gaussians
+from .._common import Array, Tensor, Theta, batches
+from ..gaussian.mixture import BLOCK, Gaussians
 from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper
 
@@ -69,6 +69,15 @@ class Structure:
     def given(self, theta: Theta, variables: Variables, query: Query) -> Gaussians:
         """The law of the curve given a sampler's draws."""
         raise NotImplementedError
+
+    def draw_given(
+        self, theta: Theta, variables: Variables, query: Query, rng: np.random.Generator
+    ) -> Array:
+        """One curve for each of a sampler's draws, made in batches that fit in memory."""
+        size = min(256, BLOCK / self.lane_size(len(query.at)))
+        parts = batches(len(theta["sigma"]), size, "draws")
+        laws = (self.given(lanes_of(theta, p), lanes_of(variables, p), query) for p in parts)
+        return np.concatenate([draw(law, rng) for law in laws])
 
     def lane_size(self, points: int) -> float:
         """How many numbers one lane of `curve` holds."""
