@@ -8,12 +8,11 @@ The optional e is an Ornstein-Uhlenbeck process, with variance `colour`, that fo
 The sweep runs backwards in time. It holds what later data say about u = (s, e, beta) as
 independent pseudo-observations U[j] . u = U[j, -1] of precision D[j], with U unit upper
 triangular. A flat prior then costs nothing, and no variance is found by subtraction, so near-ties,
-long gaps and tiny noise keep their accuracy. The last axis of every work array is the "lane":
-one set of hyperparameters each, innermost so that the loops vectorise.
+long gaps and tiny noise keep their accuracy. Every quantity is a pack (see packs.py), with a lane
+for each set of hyperparameters.
 """
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -21,9 +20,23 @@ import numpy as np
 from .._common import Array, batches
 from .chain import Chain, chain
 from .compiled import inline, kernel
+from .packs import (
+    WIDTH,
+    Pack,
+    exp,
+    if_less,
+    lane,
+    largest,
+    log,
+    pack,
+    packed,
+    packs,
+    registers,
+    sqrt,
+    unpacked,
+)
 
 TINY = 1e-250  # the precision of knowing nothing
-LANES = 64
 _INVERSE = 1 / np.arange(64).clip(1)
 _INVERSE_FACTORIAL = np.array([1 / math.factorial(k) for k in range(12)])
 
@@ -48,99 +61,77 @@ class Dynamics(NamedTuple):
     fade: Array
     colour: Array
 
-    def groups(self, task: str = "") -> Iterator["Dynamics"]:
-        for part in batches(len(self.rate), LANES, task):
-            yield Dynamics(*(np.array(a[..., part], dtype=float, order="C") for a in self))
-
 
 @inline
-def _moments(dt: float, rate: Array, moment: Array, decay: Array) -> None:
-    """moment[k] = integral of u^k exp(-2 rate u) over (0, dt), and decay = exp(-rate dt)."""
-    top = len(moment) - 1
-    for lane in range(len(rate)):
-        if lane and rate[lane] == rate[lane - 1]:
-            for k in range(top // 2 + 1):
-                decay[k, lane] = decay[0, lane - 1]
-            for k in range(top + 1):
-                moment[k, lane] = moment[k, lane - 1]
-            continue
-        x = 2 * rate[lane] * dt
-        kept = math.exp(-x / 2)
-        for k in range(top // 2 + 1):
-            decay[k, lane] = kept
-        edge = kept * kept
-        if x < 2:
-            total = term = _INVERSE[top + 1]
-            k = top + 2
-            while term > 1e-17:
-                term *= x * _INVERSE[k]
-                total += term
-                k += 1
-            value = edge * total
-        else:
-            value = (1 - edge) / x
-            for k in range(1, top + 1):
-                value = (k * value - edge) / x
-        for k in range(top, -1, -1):  # downwards, the recursion only adds
-            moment[k, lane] = value
-            value = (x * value + edge) * _INVERSE[k]
-    power = 1.0
+def _moments(x: Pack, top: int, moment: Array) -> Pack:
+    """Set moment[k] to the integral of u^k exp(-x u) over (0, 1), and return exp(-x / 2)."""
+    # For exp(x) times the moments, the series and the downward recursion only add.
+    small, terms, size = if_less(x, 2.0, x, 0.0), top + 1, 1.0
+    most = largest(small)
+    while size > 1e-17:
+        terms += 1
+        size *= most * _INVERSE[terms]
+    value = pack(1.0)
+    for k in range(terms - 1, top + 1, -1):
+        value = 1 + value * (small * _INVERSE[k])
+    for k in range(top, -1, -1):
+        moment[k] = value * _INVERSE[k + 1]
+        value = 1 + small * moment[k]
+    edge = 1 / value
     for k in range(top + 1):
-        power *= dt
-        for lane in range(len(rate)):
-            moment[k, lane] *= power
+        moment[k] *= edge
+    if largest(x) < 2:
+        return sqrt(edge)
+    kept = exp(-0.5 * x)
+    value = pack(1.0)
+    for k in range(top + 1):
+        value = (value - kept * kept) / x
+        moment[k] = if_less(x, 2.0, moment[k], value)
+        value *= k + 1
+    return kept
 
 
 @inline
-def _innovation(moment: Array, drive: Array, G: Array) -> None:
+def _innovation(d: int, moment: Array, drive: Array, G: Array) -> None:
     """Factor the innovation covariance as a sum of G[c, c] g g', with g = (G[:c, c], 1, 0...)."""
-    d, lanes = drive.shape
     for b in range(d):
         for a in range(b + 1):
-            for lane in range(lanes):
-                G[a, b, lane] = TINY * (a == b)
+            G[a, b] = pack(TINY * (a == b))
             for k in range(b, d):
                 factor = _INVERSE_FACTORIAL[k - a] * _INVERSE_FACTORIAL[k - b]
-                row = np.uintp(2 * k - a - b)
-                for lane in range(lanes):
-                    G[a, b, lane] += factor * drive[k, lane] * moment[row, lane]
+                G[a, b] += factor * drive[k] * moment[2 * k - a - b]
     for c in range(d - 1, 0, -1):
         for b in range(c - 1, -1, -1):
-            for lane in range(lanes):
-                G[c, b, lane] = G[b, c, lane]
-                G[b, c, lane] /= G[c, c, lane]
-        for b in range(c):
+            share = G[b, c] / G[c, c]
             for a in range(b + 1):
-                for lane in range(lanes):
-                    G[a, b, lane] -= G[a, c, lane] * G[c, b, lane]
+                G[a, b] -= G[a, c] * share
+            G[b, c] = share
 
 
 @inline
-def _diffuse(c: int, G: Array, U: Array, D: Array, gain: Array, det: Array, work: Array) -> None:
-    """Integrate out the innovation w along g_c. Afterwards w | u ~ N(-gain . (u, -1), G[c, c])."""
-    size, lanes = D.shape
+def _diffuse(c: int, size: int, G: Array, U: Array, D: Array, gain: Array) -> Pack:
+    """Integrate out the innovation w along g_c, and return the factor that the determinant gains.
+
+    Afterwards w | u ~ N(-gain . (u, -1), G[c, c]).
+    """
+    total = pack(1.0)
     for k in range(size + 1):
-        for lane in range(lanes):
-            gain[k, lane] = 0.0
+        gain[k] = pack(0.0)
     for j in range(c, -1, -1):
-        for lane in range(lanes):
-            work[0, lane] = U[j, c, lane]
+        along = U[j, c]
         for k in range(j, c):
-            for lane in range(lanes):
-                work[0, lane] += U[j, k, lane] * G[k, c, lane]
-        for lane in range(lanes):
-            pull = G[c, c, lane] * D[j, lane] * work[0, lane]
-            growth = 1 + pull * work[0, lane]
-            shrink = 1 / growth
-            work[1, lane] = pull * shrink
-            D[j, lane] *= shrink
-            G[c, c, lane] *= shrink
-            det[0, lane] *= growth
-        for k in range(j, size + 1):
-            for lane in range(lanes):
-                entry = U[j, k, lane] - work[0, lane] * gain[k, lane]
-                U[j, k, lane] = entry
-                gain[k, lane] += work[1, lane] * entry
+            along += U[j, k] * G[k, c]
+        pull = G[c, c] * D[j] * along
+        growth = 1 + pull * along
+        shrink = 1 / growth
+        D[j] *= shrink
+        G[c, c] *= shrink
+        total *= growth
+        gain[j] = pull * shrink
+        for k in range(j + 1, size + 1):
+            U[j, k] -= along * gain[k]
+            gain[k] += gain[j] * U[j, k]
+    return total
 
 
 @inline
@@ -150,214 +141,193 @@ def _shift(M: Array, rows: int, d: int, dt: float) -> None:
         power = 1.0
         for a in range(b - 1, -1, -1):
             power *= dt
-            factor = power * _INVERSE_FACTORIAL[b - a]
             for j in range(rows):
-                for lane in range(M.shape[2]):
-                    M[j, b, lane] += factor * M[j, a, lane]
+                M[j, b] += power * _INVERSE_FACTORIAL[b - a] * M[j, a]
 
 
 @inline
-def _damp(first: int, decay: Array, U: Array, D: Array, work: Array) -> None:
+def _damp(d: int, m: int, size: int, decay: Array, U: Array, D: Array) -> None:
     """Multiply U's columns by `decay`, and bring its rows back to a unit diagonal."""
-    (size, lanes), m = D.shape, len(decay)
     for j in range(m):
-        for lane in range(lanes):
+        kept, inverse = D[j] * (decay[j] * decay[j]), 1 / decay[j]
+        if largest(TINY - kept) > 0:
             # A row that has all but forgotten the state still holds its share of the residual.
-            kept = max(D[j, lane] * decay[j, lane] ** 2, TINY)
-            work[0, lane] = math.sqrt(D[j, lane] / kept)
-            D[j, lane] = kept
-        for k in range(max(j + 1, first), m):
-            for lane in range(lanes):
-                U[j, k, lane] *= work[0, lane] * decay[k, lane]
-        for k in range(m, size + 1):
-            for lane in range(lanes):
-                U[j, k, lane] *= work[0, lane]
+            kept = if_less(kept, TINY, TINY, kept)
+            inverse = sqrt(D[j] / kept)
+        D[j] = kept
+        for k in range(max(j + 1, d), size + 1):
+            U[j, k] *= inverse * decay[k] if k < m else inverse
 
 
 @inline
-def _observe(first: int, row: Array, U: Array, D: Array, quad: Array, work: Array) -> None:
-    """Rotate in the observation row[:size] . u = row[size], of precision row[size + 1]."""
-    size, lanes = D.shape
+def _observe(first: int, size: int, row: Array, weight: Pack, U: Array, D: Array) -> Pack:
+    """Rotate in row[:size] . u = row[size], of precision `weight`. Returns its squared residual."""
     for j in range(first, size):
-        for lane in range(lanes):
-            weighted = row[size + 1, lane] * row[j, lane]
-            total = D[j, lane] + weighted * row[j, lane]
-            inverse = 1 / total
-            work[0, lane] = D[j, lane] * inverse
-            work[1, lane] = weighted * inverse
-            D[j, lane] = total
-            row[size + 1, lane] *= work[0, lane]
+        weighted = weight * row[j]
+        total = D[j] + weighted * row[j]
+        inverse = 1 / total
+        old_share, new_share = D[j] * inverse, weighted * inverse
+        D[j] = total
+        weight *= old_share
         for k in range(j + 1, size + 1):
-            for lane in range(lanes):
-                old, new = U[j, k, lane], row[k, lane]
-                U[j, k, lane] = work[0, lane] * old + work[1, lane] * new
-                row[k, lane] = new - row[j, lane] * old
-    for lane in range(lanes):
-        quad[lane] += row[size + 1, lane] * row[size, lane] ** 2
+            U[j, k], row[k] = old_share * U[j, k] + new_share * row[k], row[k] - row[j] * U[j, k]
+    return weight * row[size] * row[size]
 
 
 @inline
-def _follow(c: int, G: Array, gain: Array, A: Array, S: Array, push: Array) -> None:
+def _follow(
+    c: int, m: int, size: int, G: Array, gain: Array, A: Array, S: Array, push: Array
+) -> None:
     """Keep "the state at the next asked knot is N(A . (u, -1), S)" true across an innovation."""
-    d, columns, lanes = A.shape
-    for j in range(d):
-        for lane in range(lanes):
-            push[j, lane] = A[j, c, lane]
+    for j in range(m):
+        push[j] = A[j, c]
         for k in range(c):
-            for lane in range(lanes):
-                push[j, lane] += A[j, k, lane] * G[k, c, lane]
-        for k in range(columns):
-            for lane in range(lanes):
-                A[j, k, lane] -= push[j, lane] * gain[k, lane]
+            push[j] += A[j, k] * G[k, c]
+        for k in range(size + 1):
+            A[j, k] -= push[j] * gain[k]
         for k in range(j + 1):
-            for lane in range(lanes):
-                S[j, k, lane] += G[c, c, lane] * push[j, lane] * push[k, lane]
+            S[j, k] += G[c, c] * push[j] * push[k]
 
 
 @inline
-def _record(A: Array, S: Array, step: Array, root: Array) -> None:
+def _record(m: int, size: int, A: Array, S: Array, steps: Array, roots: Array, i: int, first: int) -> None:
     """Store A and the Cholesky factor of S, lane by lane, then start both afresh."""
-    d, columns, lanes = A.shape
-    for lane in range(lanes):
-        for j in range(d):
-            for k in range(columns):
-                step[lane, j, k] = A[j, k, lane]
-                A[j, k, lane] = j == k
-            for k in range(j + 1):
-                rest = S[j, k, lane]
-                for i in range(k):
-                    rest -= root[lane, j, i] * root[lane, k, i]
-                if k == j:
-                    root[lane, j, j] = math.sqrt(rest) if rest > 1e-14 * S[j, j, lane] else 0.0
-                elif root[lane, k, k] > 0:
-                    root[lane, j, k] = rest / root[lane, k, k]
-                S[j, k, lane] = 0.0
+    for k in range(m):
+        pivot, least = S[k, k], 1e-14 * S[k, k]
+        for c in range(k):
+            pivot -= S[k, c] * S[k, c]
+        inverse = if_less(least, pivot, 1 / sqrt(pivot), 0.0)
+        for j in range(k, m):
+            for c in range(k):
+                S[j, k] -= S[j, c] * S[k, c]
+            S[j, k] *= inverse
+    for j in range(m):
+        for k in range(size + 1):
+            _store(A[j, k], steps, i, first, j, k)
+            A[j, k] = pack(j == k)
+        for k in range(j + 1):
+            _store(S[j, k], roots, i, first, j, k)
+            S[j, k] = pack(0.0)
+
+
+@inline
+def _store(value: Pack, out: Array, i: int, first: int, j: int, k: int) -> None:
+    for g in range(min(WIDTH, out.shape[1] - first)):
+        out[i, first + g, j, k] = lane(value, g)
 
 
 @kernel
-def _sweep(knots: Knots, dynamics: Dynamics, asked: Array) -> tuple:
-    """Log determinant, quadratic form, final (U, D), and the posterior chain on knots `asked`."""
-    t, y, weight, X, lead, load = knots
-    drive, rate, noise, fade, colour = dynamics
-    d, lanes = drive.shape
-    m = d + (len(load) > 0)
-    size = m + X.shape[1]
-    U, D = np.zeros((size, size + 1, lanes)), np.full((size, lanes), TINY)
-    A, S = np.zeros((m, size + 1, lanes)), np.zeros((m, m, lanes))
+def _sweep(
+    axes: tuple, knots: Knots, lanes: Array, final: Array, asked: Array, chain: tuple
+) -> None:
+    """One pack of lanes: their final U, D and evidence, and the posterior chain on knots `asked`.
+
+    `axes` has a tuple as long as each of s, (s, e) and u, so each size is compiled apart.
+    """
+    (t, y, weight, X, lead, load), (s, state, u), (steps, roots, first) = knots, axes, chain
+    d, m, size, columns = len(s), len(state), len(u), u + (0,)
+    drive, out = packs(lanes), packs(final)
+    rate, precision, fade, colour = drive[d], 1 / drive[d + 1], drive[d + 2], drive[d + 3]
+    U, D, G = registers((u, columns)), registers((u,)), registers((state, state))
+    A, S, push = registers((state, columns)), registers((state, state)), registers((state,))
+    gain, row = registers((columns,)), registers((columns,))
+    moment, decay, memory = registers((s + s,)), registers((state,)), registers(((0,),))
     for j in range(size):
-        U[j, j] = 1.0
+        U[j, j], D[j] = pack(1.0), pack(TINY)
     for j in range(m):
-        A[j, j] = 1.0
-    steps = np.zeros((len(asked), lanes, m, size + 1))
-    roots = np.zeros((len(asked), lanes, m, m))
-    G, gain, row = np.zeros((m, m, lanes)), np.zeros((size + 1, lanes)), np.zeros((size + 2, lanes))
-    moment, decay = np.zeros((2 * d - 1, lanes)), np.ones((m, lanes))
-    work, push = np.zeros((2, lanes)), np.zeros((m, lanes))
-    det, quad = np.zeros((2, lanes)), np.zeros(lanes)  # det[0] * 1e100 ** det[1]
-    det[0] = 1.0
-    precision, damped = 1 / noise, rate.max() > 0
+        A[j, j], decay[j] = pack(1.0), pack(1.0)
+    det, shifts, quad = pack(1.0), pack(0.0), pack(0.0)  # the determinant is det * 1e100 ** shifts
+    damped = largest(rate) > 0
     pending = len(asked)  # asked[pending] is the nearest asked knot to the right
 
     for i in range(len(t) - 1, -1, -1):
         if pending and asked[pending - 1] == i:
             if pending < len(asked):
-                _record(A, S, steps[pending], roots[pending])
+                _record(m, size, A, S, steps, roots, pending, first)
             pending -= 1
         if weight[i] > 0:
-            for k in range(size + 1):
-                value = (
-                    y[i]
-                    if k == size
-                    else X[i, k - m]
-                    if k >= m
-                    else load[i]
-                    if k == d
-                    else 1.0 * (k == 0)
-                )
-                for lane in range(lanes):
-                    row[k, lane] = value
-            value = weight[i]
-            for lane in range(lanes):
-                row[size + 1, lane] = value * precision[lane]
-            _observe(0, row, U, D, quad, work)
+            for k in range(size):
+                row[k] = pack(X[i, k - m] if k >= m else load[i] if k == d else 1.0 * (k == 0))
+            row[size] = pack(y[i])
+            quad += _observe(0, size, row, weight[i] * precision, U, D)
         dt = t[i] - t[i - 1] if i else lead
         if dt <= 0:
             break
         if damped:
-            _moments(dt, rate, moment, decay)
-        else:
-            power = 1.0
-            for k in range(2 * d - 1):
-                power *= dt
-                value = power / (k + 1)
-                for lane in range(lanes):
-                    moment[k, lane] = value
-        _innovation(moment, drive, G)
-        for lane in range(lanes if m > d else 0):
-            lost = math.expm1(-fade[lane] * dt)
-            decay[d, lane], G[d, d, lane] = 1 + lost, -colour[lane] * lost * (2 + lost)
-        for c in range(m if i else d):
-            _diffuse(c, G, U, D, gain, det, work)
-            if pending < len(asked):
-                _follow(c, G, gain, A, S, push)
-        for lane in range(lanes):
-            big = det[0, lane] > 1e100
-            det[0, lane] *= 1e-100 if big else 1.0
-            det[1, lane] += 1.0 if big else 0.0
+            kept = _moments(2 * dt * rate, 2 * d - 2, moment)
+            for j in range(d):
+                decay[j] = kept
+        power = 1.0
+        for k in range(2 * d - 1):
+            power *= dt
+            moment[k] = power * moment[k] if damped else pack(power * _INVERSE[k + 1])
+        _innovation(d, moment, drive, G)
+        if m > d:
+            decay[d] = _moments(2 * dt * fade, 0, memory)
+            G[d, d] = colour * 2 * dt * fade * memory[0]
+        for c in range(m):
+            if i or c < d:
+                det *= _diffuse(c, size, G, U, D, gain)
+                if pending < len(asked):
+                    _follow(c, m, size, G, gain, A, S, push)
+        det, shifts = if_less(det, 1e100, det, det * 1e-100), shifts + if_less(det, 1e100, 0.0, 1.0)
         if i == 0:
             break
         _shift(U, d, d, dt)
         if damped or m > d:
-            _damp(d, decay, U, D, work)
+            _damp(d, m, size, decay, U, D)
         if pending < len(asked):
             _shift(A, m, d, dt)
             for j in range(m):
-                for k in range(0 if damped else d, m):
-                    for lane in range(lanes):
-                        A[j, k, lane] *= decay[k, lane]
+                for k in range(m):
+                    A[j, k] *= decay[k]
 
     if len(asked):
-        _record(A, S, steps[0], roots[0])
+        _record(m, size, A, S, steps, roots, 0, first)
+    logdet = log(det) + shifts * math.log(1e100)
     if m > d:  # e starts in its stationary law
-        row[:] = 0.0
-        for lane in range(lanes):
-            row[d, lane], row[size + 1, lane] = 1.0, 1 / colour[lane]
-            det[1, lane] += math.log10(colour[lane]) / 100
-        _observe(d, row, U, D, quad, work)
-    first = 0 if lead < 0 else d
-    for j in range(first):  # the state starts at zero, so its rows are news about the rest
-        for lane in range(lanes):
+        for k in range(size + 1):
+            row[k] = pack(k == d)
+        logdet += log(colour)
+        quad += _observe(d, size, row, 1 / colour, U, D)
+    for j in range(size):
+        if j < d and lead >= 0:  # the state starts at zero, so its rows are news about the rest
             for k in range(d, size + 1):
-                row[k, lane] = U[j, k, lane]
-                U[j, k, lane] = 0.0
-            row[size + 1, lane] = D[j, lane]
-            D[j, lane] = np.inf
-        _observe(d, row, U, D, quad, work)
-    for lane in range(lanes):
-        det[0, lane] = math.log(det[0, lane]) + det[1, lane] * math.log(1e100)
-        for j in range(first, size):
-            det[0, lane] += math.log(D[j, lane])
-    return det[0], quad, U, D, steps, roots
+                row[k], U[j, k] = U[j, k], pack(0.0)
+            quad += _observe(d, size, row, D[j], U, D)
+            D[j] = pack(np.inf)
+        else:
+            logdet += log(D[j])
+        for k in range(size + 1):
+            out[j, k] = U[j, k]
+        out[size, j] = D[j]
+    out[size + 1, 0], out[size + 1, 1] = logdet, quad
+
+
+def _run(knots: Knots, dynamics: Dynamics, asked: Array, task: str = "") -> tuple[Array, ...]:
+    d, count = dynamics.drive.shape
+    m = d + (len(knots.load) > 0)
+    size, lanes = m + knots.X.shape[1], packed(np.vstack(dynamics).T)
+    out, axes = np.zeros((len(lanes), size + 2, size + 1, WIDTH)), ((0,) * d, (0,) * m, (0,) * size)
+    steps, roots = (np.zeros((len(asked), count, m, width)) for width in (size + 1, m))
+    for part in batches(len(lanes), 1e6 / len(knots.t), task):
+        for k in range(part.start, part.stop):
+            _sweep(axes, knots, lanes[k], out[k], asked, (steps, roots, k * WIDTH))
+    return unpacked(out, count), steps, roots
 
 
 def evidence(knots: Knots, dynamics: Dynamics) -> tuple[Array, Array]:
     """log det of the covariance over that of the noise, and the quadratic form, for each lane."""
-    none = np.empty(0, np.intp)
-    parts = [_sweep(knots, group, none)[:2] for group in dynamics.groups("likelihood")]
-    logdet, quad = np.concatenate(parts, axis=1)
-    return logdet, quad
+    out = _run(knots, dynamics, np.empty(0, np.intp), "likelihood")[0]
+    return out[:, -1, 0], out[:, -1, 1]
 
 
 def posterior(
     knots: Knots, dynamics: Dynamics, asked: Array, read: Array, X: Array, order: Array
 ) -> Chain:
     """Smooth, keeping only what the knots numbered `asked` need: O(n) time, O(asked) memory."""
-    parts = [_sweep(knots, group, asked)[2:] for group in dynamics.groups()]
-    U, D, steps, roots = (
-        np.concatenate(part, axis=axis) if len(part) > 1 else part[0]
-        for part, axis in zip(zip(*parts), (2, 1, 1, 1))
-    )
-    U = np.moveaxis(U, 2, 0)
+    out, steps, roots = _run(knots, dynamics, asked)
+    U, D = out[:, :-2], out[:, -2, :-1]
     inverse = np.linalg.inv(U[:, :, :-1])
-    start, root = (inverse @ U[:, :, -1:])[:, :, 0], inverse / np.sqrt(D.T)[:, None, :]
+    start, root = (inverse @ U[:, :, -1:])[:, :, 0], inverse / np.sqrt(D)[:, None, :]
     return chain(start, root, steps, roots, read, X, order)

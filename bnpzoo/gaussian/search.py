@@ -59,7 +59,8 @@ def _stencil(dims: int) -> tuple[Array, Array]:
     return STEP * offsets, solve.T / np.repeat([STEP, STEP**2], [dims, dims**2])
 
 
-def _local(f: Objective, points: Array) -> tuple[Array, Array, Array]:
+def local(f: Objective, points: Array) -> tuple[Array, Array, Array]:
+    """The value, gradient and Hessian at each point."""
     count, dims = points.shape
     offsets, solve = _stencil(dims)
     values = f((points[:, None] + offsets).reshape(-1, dims)).reshape(count, -1)
@@ -73,7 +74,7 @@ def _local(f: Objective, points: Array) -> tuple[Array, Array, Array]:
 def climb(f: Objective, starts: Array, low: Array, high: Array, tolerance: float) -> Peaks:
     """Trust-region Newton from every start at once, until it can gain less than `tolerance`."""
     point = starts.copy()
-    value, gradient, hessian = _local(f, point)
+    value, gradient, hessian = local(f, point)
     radius, eye = np.full(len(point), 1.5), np.eye(point.shape[1])
     for _ in range(200):
         held = ((point <= low) & (gradient < 0)) | ((point >= high) & (gradient > 0))
@@ -89,7 +90,7 @@ def climb(f: Objective, starts: Array, low: Array, high: Array, tolerance: float
             break
         which = np.flatnonzero(active)
         trial = (point + np.einsum("nij,nj->ni", axes, move)).clip(low, high)[which]
-        new = _local(f, trial)
+        new = local(f, trial)
         ratio = (new[0] - value[which]) / gain[which]
         length = np.abs(move[which]).max(axis=1)
         grown = np.maximum(radius[which], np.where(ratio > 0.7, 2 * length, 0))

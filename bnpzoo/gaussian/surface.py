@@ -9,7 +9,7 @@ import numpy as np
 from .._common import Array, Theta
 from ..hyperpriors import Hyper
 from .mixture import Weights
-from .search import Objective, Peaks, climb, survey
+from .search import Objective, Peaks, climb, local, survey
 
 Evidence = Callable[[Theta], tuple[Array, Array]]
 
@@ -37,7 +37,7 @@ def _promising(f: Objective, found: list[Peaks]) -> Array:
     points = np.vstack([peaks.point for peaks in found])
     apart = np.abs(points[:, None] - points).max(axis=2) > 0.2
     points = points[(apart | ~np.tri(len(points), k=-1, dtype=bool)).all(axis=1)]
-    values = f(points)
+    values = local(f, points)[0]  # the pass that a climb would begin with
     return points[values >= values.max() - 30]
 
 

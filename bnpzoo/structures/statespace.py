@@ -99,7 +99,9 @@ class StateSpace(Structure):
             self.span / theta.get("noise_length", 1.0),
             theta["sigma"] ** 2,
         )
-        lanes = np.array(np.broadcast_arrays(*drive, rate, *noise))
+        lanes = np.empty((self.d + 4, len(theta["sigma"])))
+        for row, values in zip(lanes, (*drive, rate, *noise)):
+            row[:] = values
         return kalman.Dynamics(lanes[: self.d], *lanes[self.d :])
 
     def evidence(self, theta: Theta) -> tuple[Array, Array]:
