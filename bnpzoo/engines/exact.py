@@ -42,9 +42,9 @@ class Hyperposterior:
         if not self.integrates:
             return quadrature.Rule(self.peaks.point[:1], np.ones(1), 0.0)
         f, few = self.surface.log_posterior, len(self.surface.free) <= self.structure.lattice_dims
-        return (quadrature.lattice(f, self.peaks) if few else None) or quadrature.importance(
-            f, self.peaks
-        )
+        mesh = quadrature.COARSE if self.structure.costly else quadrature.FINE
+        found = quadrature.lattice(f, self.peaks, mesh) if few else None
+        return found or quadrature.importance(f, self.peaks)
 
     @cached_property
     def nodes(self) -> Nodes:

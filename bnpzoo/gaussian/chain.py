@@ -14,10 +14,9 @@ BUNDLE = 64
 
 @kernel
 def _chain_moments(
-    start: Array, root: Array, steps: Array, roots: Array, read: Array, X: Array
+    axes: tuple, start: Array, root: Array, steps: Array, roots: Array, read: Array, X: Array
 ) -> tuple:
-    points, lanes, d, _ = steps.shape
-    size = start.shape[1]
+    (points, lanes, _, _), d, size = steps.shape, len(axes[0]), len(axes[1])
     mean, var = np.zeros((lanes, points)), np.zeros((lanes, points))
     # Column `size` of F is the mean of u; the other columns hold its covariance.
     F, moved, h = np.zeros((lanes, size, size + 1)), np.zeros((d, size + 1)), np.zeros(size)
@@ -125,5 +124,6 @@ def chain(
     start, root, steps, roots, read, X = map(
         np.ascontiguousarray, (start, root, steps, roots, read, X)
     )
-    mean, var = _chain_moments(start, root, steps, roots, read, X)
+    axes = (0,) * read.shape[1], (0,) * start.shape[1]  # as tuples, so that the loops unroll
+    mean, var = _chain_moments(axes, start, root, steps, roots, read, X)
     return Chain(mean[:, order], var[:, order].clip(0), root, steps, roots, read, X, order)

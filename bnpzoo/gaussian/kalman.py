@@ -190,7 +190,9 @@ def _follow(
 
 
 @inline
-def _record(m: int, size: int, A: Array, S: Array, steps: Array, roots: Array, i: int, first: int) -> None:
+def _record(
+    m: int, size: int, A: Array, S: Array, steps: Array, roots: Array, i: int, first: int
+) -> None:
     """Store A and the Cholesky factor of S, lane by lane, then start both afresh."""
     for k in range(m):
         pivot, least = S[k, k], 1e-14 * S[k, k]

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -16,10 +17,18 @@ from scipy import special
 from .._common import Array, batches
 from .search import Objective, Peaks
 
-DROP = 14.0  # the lattice ends where the log density has fallen this far
-TOLERANCE = 0.01  # for half-rules; the whole rule's error is about the square of theirs
+DROP = 14.0
 KEPT = 400
 MAX_NODES = 300_000
+
+
+class Mesh(NamedTuple):
+    step: float  # the first to try, in posterior sds
+    drop: float  # the lattice ends where the log density has fallen this far, or a little more
+    tolerance: float  # for half-rules; the whole rule's error is at most about the square of theirs
+
+
+FINE, COARSE = Mesh(0.85, DROP, 0.01), Mesh(1.3, 8.0, 0.2)
 
 
 @cache
@@ -31,6 +40,12 @@ def _pack(cells: Array) -> Array:
     """One integer for each row. The map is linear, so offsets add."""
     dims = cells.shape[-1]
     return cells @ (1 << (60 // dims * np.arange(dims)[::-1]))
+
+
+@cache
+def _ball(radius: float, dims: int) -> Array:
+    box = _box(-int(radius), int(radius), dims)
+    return _pack(box[np.linalg.norm(box, axis=1) <= radius])
 
 
 def _unpack(keys: Array, dims: int) -> Array:
@@ -86,7 +101,7 @@ class Rule:
         values = f(origin + _unpack(keys, dims) @ self.basis.T)
         log_density = (values[:, 0] - values[:, 0].max()).clip(-4 * DROP)
         corners = ((stencil >= 0) & (stencil <= 1)).all(axis=1)
-        ceiling = log_density[table[:, corners]].max(axis=1) + 0.15 * dims
+        ceiling = log_density[table[:, corners]].max(axis=1) + 0.22 * dims
         chance, draws = special.softmax(ceiling), np.empty((0, values.shape[1] - 1))
         while len(draws) < size:
             count = min(50_000, 2 * dims * (size - len(draws)) + 100)
@@ -105,14 +120,17 @@ class Rule:
 _CUBIC = np.linalg.inv(np.vander([-1.0, 0, 1, 2], increasing=True))
 
 
-def _flood(f: Objective, origin: Array, basis: Array, seeds: Array) -> tuple[Array, Array] | None:
+def _flood(
+    f: Objective, origin: Array, basis: Array, seeds: Array, mesh: Mesh
+) -> tuple[Array, Array] | None:
     """The lattice cells that connect to `seeds` above the drop, with their log densities, if they fit."""
     dims = len(origin)
-    box = _box(-6, 6, dims)
-    length = np.linalg.norm(box, axis=1)
-    neighbours, reach = _pack(box[length == 1]), _pack(box[length <= (6, 3, 2, 1.5)[dims - 1]])
+    neighbours, reach = (
+        _ball(1, dims),
+        _ball((6, 3, 2, 1.5)[dims - 1] if mesh.step < 1 else 1, dims),
+    )
     start = np.linalg.solve(basis, (seeds - origin).T).T.round().astype(int)
-    fresh = _distinct(_pack(start)[:, None] + _pack(box[length <= 6.5]))
+    fresh = _distinct(_pack(start)[:, None] + _ball(np.sqrt(2 * mesh.drop) / mesh.step + 0.3, dims))
     keys, values = np.empty(0, int), np.empty(0)
 
     def unseen(wanted: Array) -> Array:
@@ -125,11 +143,11 @@ def _flood(f: Objective, origin: Array, basis: Array, seeds: Array) -> tuple[Arr
         keys, values = np.r_[keys, fresh], np.r_[values, new]
         order = np.argsort(keys, kind="stable")
         keys, values = keys[order], values[order]
-        alive = fresh[new > values.max() - DROP]
+        alive = fresh[new > values.max() - mesh.drop]
         edge = alive[unseen(alive[:, None] + neighbours).any(axis=1)]
         fresh = _distinct(edge[:, None] + reach) if len(edge) else edge
         fresh = fresh[unseen(fresh)]
-    kept = values > values.max() - DROP
+    kept = values > values.max() - mesh.drop
     return _unpack(keys[kept], dims), values[kept]
 
 
@@ -139,14 +157,17 @@ def _covariance(hessian: Array) -> Array:
     return axes / (bend.clip(0) + 1) @ axes.T
 
 
-def lattice(f: Objective, peaks: Peaks) -> Rule | None:
+def lattice(f: Objective, peaks: Peaks, mesh: Mesh = FINE) -> Rule | None:
     """Integrate exp(f) in up to four dimensions, unless that would take over MAX_NODES nodes."""
     origin, dims = peaks.point[0], peaks.point.shape[1]
     # Lower triangular, so that nodes along the last axis share their other coordinates.
-    basis = 0.85 * np.linalg.cholesky(_covariance(peaks.hessian[0]))
+    covariance = _covariance(peaks.hessian[0])
+    basis = mesh.step * np.linalg.cholesky(covariance)
+    # A curve's variance can grow as a scale squared, so a wide posterior is followed further.
+    mesh = mesh._replace(drop=min(DROP, mesh.drop + 8 * np.sqrt(covariance.max())))
     seeds = peaks.point[peaks.value > peaks.value[0] - DROP]
     halves = _box(0, 1, dims)[1:]
-    while found := _flood(f, origin, basis, seeds):
+    while found := _flood(f, origin, basis, seeds, mesh):
         cells, values = found
         weights = special.softmax(values)
         centred = cells - weights @ cells
@@ -154,11 +175,12 @@ def lattice(f: Objective, peaks: Peaks) -> Rule | None:
         probes = np.column_stack([np.ones(len(cells)), centred / spread / np.pi])
         signs = 1 - 2 * ((halves @ cells.T) & 1)
         gaps = np.abs(signs * weights @ probes).max(axis=1)
-        if gaps.max() <= TOLERANCE:
-            return Rule(origin + cells @ basis.T, weights, float(gaps.max()), basis)
+        if gaps.max() <= mesh.tolerance:
+            error = gaps.max() ** 2 + 100 * np.exp(-mesh.drop)  # the second is for the lost tails
+            return Rule(origin + cells @ basis.T, weights, float(error), basis)
         # The gap falls about exponentially in 1 / step, which says how far to refine.
-        need = np.log(0.7 * TOLERANCE / 2) / np.log(gaps.clip(1e-9, 1) / 2)
-        need = np.where(gaps > TOLERANCE, need.clip(1.15, 2.5), 1.0)
+        need = np.log(0.7 * mesh.tolerance / 2) / np.log(gaps.clip(1e-9, 1) / 2)
+        need = np.where(gaps > mesh.tolerance, need.clip(1.15, 2.5), 1.0)
         basis = basis / np.where(halves, need[:, None], 1.0).max(axis=0)
     return None
 

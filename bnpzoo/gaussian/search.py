@@ -25,15 +25,15 @@ class Peaks(NamedTuple):
     hessian: Array
 
 
-def survey(f: Objective, low: Array, high: Array) -> Array:
-    """Starting points: the best local maxima of `f` on a grid over the box."""
+def survey(f: Objective, low: Array, high: Array, size: int = 0) -> Array:
+    """Starting points: the best local maxima of `f` on a grid of about `size` points over the box."""
     width = high - low
     wide = width > 0
     dims = int(wide.sum())
     if dims > 3:  # a grid would be too coarse along every axis
         points = low + width * np.random.default_rng(0).random((256 * dims, len(low)))
         return points[np.argsort(-f(points))[: 2 * STARTS]]
-    spacing = (np.prod(width[wide]) / (1, 62, 190, 700)[dims]) ** (1 / max(dims, 1))
+    spacing = (np.prod(width[wide]) / (size or (1, 62, 190, 700)[dims])) ** (1 / max(dims, 1))
     counts = np.where(wide, np.maximum(np.ceil(width / spacing), 7), 1).astype(int)
     axes = [np.linspace(*edge) for edge in zip(low, high, counts)]
     points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)

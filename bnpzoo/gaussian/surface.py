@@ -55,6 +55,7 @@ class Surface:
     hypers: tuple[Hyper, ...]
     dof: int | None
     sketches: Sequence["Surface"] = ()  # cheap likenesses, whose peaks are this one's starts
+    costly: tuple[str, ...] = ()  # hyperparameters that are far dearer to vary than the others
 
     def __post_init__(self) -> None:
         self.free = [h for h in self.hypers if h.free and not h.choices]
@@ -146,12 +147,32 @@ class Surface:
         if not self.free:
             point = np.zeros((1, 0))
             return Peaks(point, f(point), np.zeros((1, 0, 0)))
+        median = self._quantiles()[1].clip(self.low, self.high)
         if self.sketches and not criterion:
             starts = _promising(f, [sketch.maximise(tolerance=1e-4) for sketch in self.sketches])
+        elif self.costly and tolerance > 1e-4:
+            starts = self._by_turns(f, self.low, self._surveyed, median)
         else:
-            median = self._quantiles()[1].clip(self.low, self.high)
             starts = np.vstack([survey(f, self.low, self._surveyed), median])
         return climb(f, starts, *self._bounds(1.0), tolerance)
+
+    def _by_turns(
+        self, f: Objective, low: Array, high: Array, start: Array, warm: bool = False
+    ) -> Array:
+        """Starts from surveying the cheap axes, each costly one, and the cheap ones again.
+
+        A `warm` start is near a peak already, and needs only the last.
+        """
+        costly = np.array([h.name in self.costly for h in self.free])
+        lines = np.eye(len(costly), dtype=bool)[costly][::-1]
+        for moved in [~costly] if warm else [~costly, *lines, ~costly]:
+            box = np.where(moved, low, start), np.where(moved, high, start)
+            found = survey(f, *box, 12 if (moved & costly).any() else 24 * moved.sum())
+            starts = np.vstack([start, found])
+            values = f(starts)
+            start = starts[values.argmax()]
+        # The best, and any other peak of the last survey that comes close.
+        return np.vstack([start, found[1:][values[2:] > values.max() - 30]])
 
     def best_in(self, state: int) -> tuple[Theta, float]:
         """The same as `best`, with the discrete hyperparameter held in one state."""
@@ -163,10 +184,11 @@ class Surface:
     def best(self, tolerance: float = 1e-10, near: Theta | None = None) -> tuple[Theta, float]:
         """The likelihood's maximiser, as one lane, and its height; with `near`, the closest peak."""
         if near and self.free:
-            start = self._coordinates(np.log([near[h.name] for h in self.free]).T, 0)
-            peaks = climb(
-                self.log_likelihood, start.clip(self.low, self.high), *self._bounds(1.0), tolerance
-            )
+            f, logs = self.log_likelihood, np.log([near[h.name] for h in self.free]).T
+            starts = self._coordinates(logs, 0).clip(self.low, self.high)
+            if self.costly:
+                starts = self._by_turns(f, self.low, self._surveyed, starts[0], True)
+            peaks = climb(f, starts, *self._bounds(1.0), tolerance)
         else:
             peaks = self.maximise(tolerance=tolerance)
         return self.nodes(peaks.point[:1], np.ones(1), best_state=True).theta, float(peaks.value[0])
@@ -201,6 +223,8 @@ class Surface:
         )
         if self.sketches:
             starts = _promising(self.log_posterior, [sketch.modes() for sketch in self.sketches])
+        elif self.costly:
+            starts = self._by_turns(self.log_posterior, *box, median)
         else:
             starts = np.vstack([survey(self.log_posterior, *box), median])
         return climb(self.log_posterior, starts, box[0] - 60, box[1] + 60, 1e-3)

@@ -133,16 +133,20 @@ def residual_correlation(structure: Structure, theta: Theta) -> float:
 class Sized(NamedTuple):
     sizes: Sizes
     error: float  # what doubling would change, in posterior sds
+    structure: Any = None  # at these sizes, where settling has built it
 
 
 def settle(build: Callable[[Sizes], Any], sizes: Sizes, grid: Array, most: int) -> Sized:
     """Double each block, up to `most`, until doubling it again would change the fit no more."""
     near: Theta | None = None
+    current = build(sizes)
     while True:
-        current, doubled = build(sizes), build({name: 2 * size for name, size in sizes.items()})
+        doubled = build({name: 2 * size for name, size in sizes.items()})
         # A small basis is surveyed afresh, with room for new signal. A large one only climbs.
         large = near is not None and sum(sizes.values()) > SURVEYED
-        theta = (best_theta(current, near) if large else best_theta(doubled))[0]
+        theta = best_theta(
+            current if large else doubled, near if large or current.costly else None
+        )[0]
         noise = doubled.hypers[-1]
         if noise.free and theta["sigma"][0] < LEAST_NOISE * noise.typical:
             raise ValueError(
@@ -163,6 +167,7 @@ def settle(build: Callable[[Sizes], Any], sizes: Sizes, grid: Array, most: int) 
             grow = [name for name in sizes if name not in seasonal] or list(sizes)
         grow = [name for name in grow if 2 * sizes[name] <= most]
         if not grow:
-            return Sized(sizes, max(errors.values()))
+            return Sized(sizes, max(errors.values()), current)
         near = theta
         sizes = sizes | {name: 2 * sizes[name] for name in grow}
+        current = doubled if len(grow) == len(sizes) else build(sizes)

@@ -225,6 +225,8 @@ class GPRegression(PointModel):
                 "priors.Adaptive(), IntegratedBM() and Matern() have no limit"
             )
         self._set(sizes=sized.sizes, basis_error=sized.error)
+        if sized.structure and self.family == "gaussian":
+            self._set(structure=sized.structure)
 
     def _size_by_working_data(self) -> expansion.Sized:
         """Alternate between sizing the basis, maximising, and Newton steps on the curve."""

@@ -88,7 +88,7 @@ class GroupedRegression(PointModel):
         self._check_design()
         start = expansion.first_sizes(self.prior, self.scales.span)
         sized = expansion.settle(self._on_features, start, self.grid, MAX_CYCLES)
-        self._set(sizes=sized.sizes, basis_error=sized.error)
+        self._set(sizes=sized.sizes, basis_error=sized.error, structure=sized.structure)
 
     def _check_design(self) -> None:
         arms = self.units[0][:, 0]

@@ -36,6 +36,9 @@ class Structure:
     floor: ClassVar[float] = -np.inf  # the whole curve lies above this
     target_accept: ClassVar[float] = 0.9  # the samplers' default
     lattice_dims: ClassVar[int] = 3  # with more free hyperparameters, importance sampling
+    costly: ClassVar[
+        tuple[str, ...]
+    ] = ()  # the only hyperparameters that need a pass over the data
     pymc_mode: ClassVar[str | None] = None  # the PyTensor backend, if not the default
     dims: ClassVar[dict[str, tuple[str, ...]]] = {"f": ("x",)}  # of the samplers' variables
 
@@ -45,7 +48,7 @@ class Structure:
 
     def surface(self, hypers: tuple[Hyper, ...]) -> Surface:
         """The evidence over the free ones among `hypers`."""
-        return Surface(self.evidence, hypers, self.dof)
+        return Surface(self.evidence, hypers, self.dof, costly=self.costly)
 
     def effective_dof(self, theta: Theta, scales: list[str] | None = None) -> float:
         """The trace of the hat matrix at one theta: the slope of logdet in the log prior variance."""

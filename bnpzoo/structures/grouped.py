@@ -9,42 +9,29 @@ Matern-3/2 spectrum (3 + (omega_k group_length)^2)^-2. Each d_g is integrated ou
 cost grows linearly with the number of groups.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.linalg import lapack
 
 from .._common import Array, Tensor, Theta, batches
-from ..gaussian.compiled import kernel
-from ..gaussian.mixture import Gaussians, Lanewise
+from ..gaussian.mixture import BLOCK, Gaussians, Lanewise
+from ..gaussian.triangular import Whitener, column_packs, project, ridge
 from ..hyperpriors import Hyper
 from .base import Query, Structure, Variables, columns, lanes_of, pymc_spare
+from .blocks import sinusoids
 from .design import Design
 
 MARGIN = 0.1
 
 
-@kernel
-def _whiten(R: Array, Z: Array, ratio: Array) -> tuple:
-    """L^-1 Z for each group, where L L' = I + R diag(ratio) R', and the sum of log det L L'."""
-    groups, rows, width = Z.shape
-    W, L, logdet = Z.copy(), np.zeros((rows, rows)), 0.0
-    for g in range(groups):
-        V = (R[g] * ratio) @ R[g].T
-        for i in range(rows):
-            for j in range(i + 1):
-                rest = V[i, j] + (i == j)
-                for k in range(j):
-                    rest -= L[i, k] * L[j, k]
-                L[i, j] = rest / L[j, j] if j < i else np.sqrt(max(rest, 1.0))
-            for j in range(i):
-                for k in range(width):
-                    W[g, i, k] -= L[i, j] * W[g, j, k]
-            for k in range(width):
-                W[g, i, k] /= L[i, i]
-            logdet += 2 * np.log(L[i, i])
-    return W, logdet
+def _undo(L: Array, v: Array) -> Array:
+    """The coefficients that an arm's factor L whitens to v."""
+    return lapack.dtrtrs(L[:-1, :-1].T, v.T)[0].T
 
 
 @dataclass(eq=False)
@@ -60,6 +47,7 @@ class Grouped(Structure):
     hypers: tuple[Hyper, ...]
     dims: ClassVar = {"f": ("x",), "coef": ("by", "index")}
     lattice_dims = 4  # most nodes share their groups' part, so a lattice stays cheap
+    costly = ("group_length", "group_scale")
     pymc_mode = "NUMBA"  # the C backend would loop over the groups in Python
 
     def __post_init__(self) -> None:
@@ -79,20 +67,28 @@ class Grouped(Structure):
             np.zeros((len(counts), rows, width)),
         )
         self.rest = np.zeros((self.arms, width, width))
-        for g, own in enumerate(
-            np.split(np.argsort(self.group, kind="stable"), counts.cumsum()[:-1])
-        ):
-            query, root = Query(self.x[own]), np.sqrt(self.weight[own, None])
-            table = root * np.column_stack([*self.design.rows(query), self.y[own]])
-            Q, R = np.linalg.qr(root * self._psi(query))
-            self.R[g, : len(R)], self.Z[g, : len(R)] = R, Q.T @ table
-            left = table - Q @ self.Z[g, : len(R)]
-            self.rest[self.arm[g]] += left.T @ left
-        self._reduced = lru_cache(maxsize=4096)(self._reduce)
+        order = np.argsort(self.group, kind="stable")
+        starts = counts.cumsum() - counts
+        for arm, count in np.unique(np.column_stack([self.arm, counts]), axis=0):
+            alike = np.flatnonzero((self.arm == arm) & (counts == count))
+            for part in batches(len(alike), 1e6 / (count * width)):
+                self._rotate(alike[part], order[starts[alike[part], None] + np.arange(count)])
+        self._whiten = Whitener(self.R, self.Z)
+        self._reduced = lru_cache(maxsize=int(BLOCK / self.rest.size) + 1)(self._reduce)
+
+    def _rotate(self, groups: Array, rows: Array) -> None:
+        """Take in some groups of one arm and one size, given the numbers of their rows."""
+        query, root = Query(self.x[rows.ravel()]), np.sqrt(self.weight[rows, None])
+        table = np.column_stack([*self.design.rows(query), self.y[rows.ravel()]])
+        table = root * table.reshape(*rows.shape, -1)
+        Q, R = np.linalg.qr(root * self._psi(query).reshape(*rows.shape, -1))
+        self.R[groups, : R.shape[1]], self.Z[groups, : R.shape[1]] = R, (Z := Q.mT @ table)
+        left = (table - Q @ Z).reshape(rows.size, -1)
+        self.rest[self.arm[groups[0]]] += left.T @ left
 
     def _psi(self, query: Query) -> Array:
-        angle = np.outer(self.design.time(query.at) + MARGIN, self.omega) + query.deriv * np.pi / 2
-        return (self.omega / self.design.span) ** query.deriv * np.cos(angle)
+        t = self.design.time(query.at) + MARGIN
+        return sinusoids(t, self.omega, 0 * self.omega, query.deriv) / self.design.span**query.deriv
 
     def shares(self, length: Tensor) -> Tensor:
         spectrum = (1 + (self.omega * length / self.design.span) ** 2 / 3) ** -2
@@ -106,81 +102,112 @@ class Grouped(Structure):
 
     def _reduce(self, log_length: float, log_ratio: float) -> tuple[Any, float]:
         """Each arm's Gram matrix of [X, Phi, y] with the groups integrated out, and their log det."""
-        W, logdet = _whiten(self.R, self.Z, np.exp(2 * log_ratio) * self.shares(np.exp(log_length)))
+        W, logdet = self._whiten(np.exp(2 * log_ratio) * self.shares(np.exp(log_length)))
         stacks = (W[a:b].reshape(-1, W.shape[2]) for a, b in zip(self.edges, self.edges[1:]))
         return self.rest + np.array([stack.T @ stack for stack in stacks]), logdet
 
-    def _arms(self, theta: Theta) -> tuple[Array, Array, Array]:
-        """Cholesky factors of each arm's ridge problem for coef / (sigma s); s; the groups' log det."""
-        keys = np.log([theta["group_length"], theta["group_scale"] / theta["sigma"]]).T.round(11)
-        gram, logdet = map(np.array, zip(*(self._reduced(*key) for key in keys.tolist())))
-        s = np.sqrt(self.design.variance(np, columns(theta))) / theta["sigma"][:, None]
-        s = np.pad(s, ((0, 0), (self.p, 1)), constant_values=1)[:, None]
-        scaled, k = gram * s[..., None] * s[..., None, :], np.arange(s.shape[2])
-        # The small multiple of the diagonal covers rounding in the Gram matrix.
-        scaled[..., k, k] = scaled[..., k, k] * (1 + 1e-14 * len(k)) + ((k >= self.p) & (k < k[-1]))
-        return np.linalg.cholesky(scaled), s[..., :-1], logdet
+    def _keys(self, theta: Theta) -> list[tuple[float, float]]:
+        """All that the groups' part of each lane depends on. Many lanes of a lattice share it."""
+        logs = np.log([theta["group_length"], theta["group_scale"] / theta["sigma"]]).round(11)
+        return list(zip(*logs.tolist()))
+
+    def _arms(self, theta: Theta, whole: bool = True) -> tuple[Array, Array]:
+        """Cholesky factors of each arm's ridge problem, and the rest of the log determinant."""
+        numbers: dict[tuple, int] = {}
+        own = np.array([numbers.setdefault(key, len(numbers)) for key in self._keys(theta)])
+        grams, logdet = zip(*(self._reduced(*key) for key in numbers))
+        ratio = (self.design.variance(np, columns(theta)) / theta["sigma"][:, None] ** 2).clip(
+            1e-280
+        )
+        added = np.zeros((len(own), self.arms, self.Z.shape[2]))
+        added[..., self.p : -1] = 1 / ratio[:, None]
+        which = (own[:, None] * self.arms + np.arange(self.arms)).ravel()
+        L = ridge(np.concatenate(grams), which, added.reshape(len(which), -1), whole)
+        rest = np.array(logdet)[own] + self.arms * np.log(ratio).sum(axis=1)
+        return L.reshape(len(own), self.arms, *L.shape[1:]), rest
+
+    def _batches(self, theta: Theta, task: str) -> Iterator[Theta]:
+        parts = batches(len(theta["sigma"]), 16 * np.ceil(1e5 / self.rest.size), task)
+        return (lanes_of(theta, part) for part in parts)
 
     def evidence(self, theta: Theta) -> tuple[Array, Array]:
-        sigma = theta["sigma"]
-        logdet, quad = 2 * self.dof * np.log(sigma), np.empty(len(sigma))
-        for part in batches(len(sigma), 100, "likelihood"):
-            L, _, groups = self._arms(lanes_of(theta, part))
-            squares = np.diagonal(L, axis1=2, axis2=3) ** 2
-            logdet[part] += groups + np.log(squares[..., :-1]).sum(axis=(1, 2))
-            quad[part] = squares[..., -1].sum(axis=1) / sigma[part] ** 2
-        return logdet, quad
+        terms = []
+        for own in self._batches(theta, "likelihood"):
+            pivots, rest = self._arms(own, whole=False)
+            terms += [
+                (rest + 2 * np.log(pivots[..., :-1]).sum((1, 2)), (pivots[..., -1] ** 2).sum(1))
+            ]
+        logdet, quad = np.concatenate(terms, axis=1)
+        return logdet + 2 * self.dof * np.log(theta["sigma"]), quad / theta["sigma"] ** 2
 
-    def _population(self, theta: Theta) -> tuple[Array, Array]:
-        """The mean of each arm's coef, and a root with root' root as its covariance."""
-        L, s, _ = self._arms(theta)
-        root = np.linalg.inv(L[..., :-1, :-1]) * s[..., None, :]
-        return (L[..., -1:, :-1] @ root)[..., 0, :], root * theta["sigma"][:, None, None, None]
-
-    def curve(self, theta: Theta, query: Query) -> Gaussians:
-        return self._combine(theta, query, *self._population(theta))
-
-    def given(self, theta: Theta, variables: Variables, query: Query) -> Gaussians:
-        coef = variables["coef"]
-        return self._combine(theta, query, coef, np.zeros((*coef.shape[:2], 0, coef.shape[2])))
-
-    def _combine(self, theta: Theta, query: Query, coef: Array, root: Array) -> Gaussians:
-        """`query.part` weights curves keyed (arm, group): group None is the population, text is unseen."""
-        part = query.part or tuple(((a, None), 1 / self.arms) for a in range(self.arms))
-        rows, psi = np.hstack(self.design.rows(query._replace(part=None))).T, self._psi(query).T
-        sd = theta["group_scale"][:, None] * np.sqrt(self.shares(theta["group_length"][:, None]))
-        level = self.offset * sum(weight for _, weight in part) * (query.deriv == 0)
-        mean = np.full((len(sd), len(query.at)), level)
+    def _loads(
+        self, key: tuple, part: tuple, rows: Array, psi: Array, level: float
+    ) -> tuple[Array, dict, Array]:
+        """The curve as shift + sum_a coef_a @ loads[a] + sigma * noise @ own, given the groups' key."""
+        length, ratio = np.exp(key)
+        sd = ratio * np.sqrt(self.shares(length))
+        shift, own = np.full(rows.shape[1], level), [psi[:0]]
         loads: dict[int, Array] = {}
-        factors = []
         for (a, g), weight in part:
             loads[a] = loads.get(a, 0) + weight * rows
             if isinstance(g, str):
-                factors.append(weight * sd[..., None] * psi)
+                own.append(weight * sd[:, None] * psi)
             elif g is not None:
-                scaled = self.R[g] * (sd / theta["sigma"][:, None])[:, None]
-                inverse = np.linalg.inv(np.linalg.cholesky(np.eye(self.terms) + scaled.mT @ scaled))
-                factors.append(weight * inverse * sd[:, None] @ psi)
-                pull = (
-                    (inverse @ scaled.mT @ self.Z[g]).mT
-                    @ factors[-1]
-                    / theta["sigma"][:, None, None]
-                )
-                mean, loads[a] = mean + pull[:, -1], loads[a] - pull[:, :-1]
-        for a, load in loads.items():
-            mean = mean + (coef[:, a, None] @ load)[:, 0]
-            factors.append(root[:, a] @ load)
-        factor = np.concatenate(factors, axis=1)
-        return Lanewise(
-            mean,
-            np.einsum("gkm,gkm->gm", factor, factor),
-            factor.shape[1],
-            lambda g, z: z @ factor[g],
-        )
+                scaled = self.R[g] * sd
+                L = np.linalg.cholesky(np.eye(self.terms) + scaled.T @ scaled)
+                inverse = lapack.dtrtri(L, lower=1)[0]
+                own.append(weight * inverse * sd @ psi)
+                pull = (inverse @ scaled.T @ self.Z[g]).T @ own[-1]
+                shift, loads[a] = shift + pull[-1], loads[a] - pull[:-1]
+        return shift, loads, np.vstack(own)
+
+    def _pieces(self, theta: Theta, query: Query) -> tuple[Any, list]:
+        """`_loads` at these points as a function of the key, and each lane's key.
+
+        `query.part` weights curves keyed (arm, group): group None is the population, text is unseen.
+        """
+        part = query.part or tuple(((a, None), 1 / self.arms) for a in range(self.arms))
+        rows, psi = np.hstack(self.design.rows(query._replace(part=None))).T, self._psi(query).T
+        level = self.offset * sum(weight for _, weight in part) * (query.deriv == 0)
+        keys = self._keys(theta)
+        if all(g is None for (_, g), _ in part):
+            keys = keys[:1] * len(keys)
+        return lru_cache(maxsize=1)(lambda key: self._loads(key, part, rows, psi, level)), keys
+
+    def curve(self, theta: Theta, query: Query) -> Gaussians:
+        (pieces, keys), sigma, points = self._pieces(theta, query), theta["sigma"], len(query.at)
+        L, moments = self._arms(theta)[0], column_packs(np.zeros((len(keys), 2, points)))
+        mean, var = moments.reshape(len(keys), 2, -1)[..., :points].swapaxes(0, 1)
+        for key, run in groupby(range(len(keys)), keys.__getitem__):
+            (shift, loads, own), lanes = pieces(key), list(run)
+            alike = slice(lanes[0], lanes[-1] + 1)
+            mean[alike], var[alike] = shift, np.einsum("km,km->m", own, own)
+            for a, load in loads.items():
+                columns = column_packs(load)
+                project(L[alike, a], columns, moments[alike], np.empty_like(columns))
+
+        def spread(k: int, z: Array) -> Array:
+            _, loads, own = pieces(keys[k])
+            mine, *rest = np.split(
+                sigma[k] * z, len(own) + (len(L[k, 0]) - 1) * np.arange(len(loads)), 1
+            )
+            coef = (_undo(L[k, a], v) for a, v in zip(loads, rest))
+            return mine @ own + sum(c @ load for c, load in zip(coef, loads.values()))
+
+        size = len(own) + sum(map(len, loads.values()))
+        return Lanewise(mean, sigma[:, None] ** 2 * var, size, spread)
+
+    def given(self, theta: Theta, variables: Variables, query: Query) -> Gaussians:
+        (pieces, keys), sigma = self._pieces(theta, query), theta["sigma"]
+        mean, var = np.empty((2, len(keys), len(query.at)))
+        for k, (key, coef) in enumerate(zip(keys, variables["coef"])):
+            shift, loads, own = pieces(key)
+            mean[k] = shift + sum(coef[a] @ load for a, load in loads.items())
+            var[k] = sigma[k] ** 2 * np.einsum("km,km->m", own, own)
+        return Lanewise(mean, var, len(own), lambda k, z: sigma[k] * z @ pieces(keys[k])[2])
 
     def lane_size(self, points: int) -> float:
-        width = self.Z.shape[2]
-        return self.arms * width * (points + 3 * width) + self.terms * points
+        return 3 * self.rest.size + 2 * points
 
     def check(self, theta: Theta, weights: Array, query: Query) -> None:
         if query.deriv > 1 and any(g is not None for (_, g), _ in query.part or ()):
@@ -196,10 +223,11 @@ class Grouped(Structure):
         if "coef" in variables:
             return variables
         drawn = []
-        for part in batches(len(theta["sigma"]), 100, "draws"):
-            mean, root = self._population(lanes_of(theta, part))
-            drawn.append(mean + np.einsum("gak,gakj->gaj", rng.standard_normal(mean.shape), root))
-        return {"coef": np.concatenate(drawn)}
+        for own in self._batches(theta, "draws"):
+            L = self._arms(own)[0]
+            v = rng.normal(L[..., -1, :-1], own["sigma"][:, None, None])
+            drawn += [list(map(_undo, *lane)) for lane in zip(L, v)]
+        return {"coef": np.array(drawn)}
 
     # PyMC
 
