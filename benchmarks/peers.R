@@ -1,4 +1,4 @@
-# Times mgcv on one data set. Usage: Rscript speed.R JOB DATA; prints seconds, then the fit on a grid.
+# Times mgcv on one data set. Usage: Rscript peers.R JOB DATA; prints seconds, then the fit on a grid.
 suppressMessages(library(mgcv))
 args <- commandArgs(TRUE)
 data <- as.data.frame(matrix(readBin(args[2], "double", 3e7), ncol = 3, dimnames = list(NULL, c("x", "y", "g"))))
@@ -27,7 +27,7 @@ grouped <- function(fit) {
 }
 if (args[1] %in% c("gam", "bam")) data$g <- factor(data$g)
 best <- Inf
-for (k in seq_len(if (args[1] == "gam") 1 else 3)) {
+for (k in seq_len(if (args[1] %in% c("gam", "reml")) 1 else 3)) {
   best <- min(best, sum(system.time(mean <- suppressWarnings(jobs[[args[1]]]()))[1:2]))
 }
 cat(best, format(mean, digits = 15), "\n")
