@@ -83,13 +83,15 @@ def smooth(
     decide = noise_model is None and model.noise.free
     if decide and usual and _correlation(model, model.y):
         model = model.changed(noise_model="ar1", cells=None)
+    posterior = Hyperposterior(model.structure, model.hypers(), "hb")
     if period is not None and (decide or noise_model == "ar1"):
         query = Query(model.points, part=model.select(component="season"))
-        rest = model.y - model.structure.curve(best_theta(model.structure)[0], query).mean[0]
+        rest = model.y - model.structure.curve(posterior.mode(), query).mean[0]
         if rho := _correlation(model, rest, insist=noise_model == "ar1"):
             model = model.changed(noise_model="ar1", rho=rho)
     while True:
-        posterior = Hyperposterior(model.structure, model.hypers(), "hb")
+        if posterior.structure is not model.structure:
+            posterior = Hyperposterior(model.structure, model.hypers(), "hb")
         theta = posterior.mode()
         if model.cells is None or _fine_enough(model, theta):
             break

@@ -6,6 +6,8 @@ from .._common import Array
 from .compiled import inline, kernel
 from .packs import WIDTH, lane, log, pack, packed, packs, registers, sqrt
 
+SMALL = 200  # a pack of larger matrices outgrows the processor's cache
+
 
 def column_packs(values: Array) -> Array:
     """The last axis, filled out with zeros and cut into lengths of WIDTH."""
@@ -43,7 +45,6 @@ def _ridge(grams: Array, which: Array, added: Array, out: Array, work: Array) ->
             for g in range(WIDTH):
                 for j in range(i + 1):
                     work[i, j, g] = grams[np.uintp(own[g]), i, j]
-            A[i, i] *= 1 + 1e-14 * size  # covers rounding in the Gram matrix
             for g in range(count):
                 work[i, i, g] += added[first + g, i]
         _cholesky(A)
@@ -55,11 +56,16 @@ def _ridge(grams: Array, which: Array, added: Array, out: Array, work: Array) ->
                     out[first + g, i, j] = work[i, j, g]
 
 
-def ridge(grams: Array, which: Array, added: Array, whole: bool) -> Array:
+def ridge(grams: Array, which: Array, added: Array, whole: bool = False) -> Array:
     """The Cholesky factor of each grams[which[k]] + diag(added[k]); unless `whole`, its diagonal."""
     size = grams.shape[1]
     out = np.zeros((len(which), size, size if whole else 1))
-    _ridge(grams, which, added, out, np.empty((size, size, WIDTH)))
+    if size <= SMALL:
+        _ridge(grams, which, added, out, np.empty((size, size, WIDTH)))
+    else:
+        for k, own in enumerate(which):
+            L = np.linalg.cholesky(grams[own] + np.diag(added[k]))
+            out[k] = L if whole else np.diag(L)[:, None]
     return out if whole else out[..., 0]
 
 

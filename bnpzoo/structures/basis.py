@@ -8,7 +8,7 @@ The marginal form works on the data's `Summary`, whose size does not grow with t
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,11 +16,13 @@ from scipy.linalg import lapack
 
 from .._common import Array, Tensor, Theta, batches
 from ..gaussian.mixture import Gaussians, Lanewise
+from ..gaussian.triangular import ridge
 from ..hyperpriors import Hyper
 from .base import Query, Structure, Variables, columns, lanes_of, pymc_spare
 from .design import Design, Summary
 
 MAX_LATENT = 2e7  # points times features
+MILD = 1e8  # a trace of the ridge problem at which Cholesky still gives 8 decimals
 
 
 @dataclass(eq=False)
@@ -61,14 +63,30 @@ class Basis(Structure):
         size = len(sd) + 1
         prior = np.eye(size, order="F")
         prior[-1, -1] = 0
-        scaled = self._square * (np.r_[sd, 1] / sigma)
+        scaled = self._square * (np.append(sd, 1) / sigma)
         return lapack.dtpqrt(size, min(16, size), prior, scaled, overwrite_a=1, overwrite_b=1)[0]
+
+    @cached_property
+    def _gram(self) -> Array:
+        return self._square.T @ self._square
+
+    def _pivots(self, sd: Array, sigma: Array) -> Array:
+        """The diagonals of `_triangle`; far sooner by Cholesky, in the lanes where that is accurate."""
+        s = np.column_stack([sd, np.ones(len(sd))]).clip(1e-140 * sigma[:, None]) / sigma[:, None]
+        mild, added = s**2 @ np.diag(self._gram) < MILD, s**-2
+        added[:, -1] *= 1e-3  # keeps the last pivot from zero, and is taken off again
+        pivots = np.empty(s.shape)
+        pivots[mild] = s[mild] * ridge(self._gram[None], np.zeros(mild.sum(), int), added[mild])
+        pivots[mild, -1] = np.sqrt((pivots[mild, -1] ** 2 - 1e-3).clip(0))
+        for k in np.flatnonzero(~mild):
+            pivots[k] = np.diag(self._triangle(sd[k], sigma[k]))
+        return pivots
 
     def evidence(self, theta: Theta) -> tuple[Array, Array]:
         sd, sigma = np.sqrt(self.design.variance(np, columns(theta))), theta["sigma"]
         pivots = np.empty((len(sigma), sd.shape[1] + 1))
-        for part in batches(len(sigma), 1e8 / sd.shape[1] ** 3, "likelihood"):
-            pivots[part] = [np.diag(self._triangle(*lane)) for lane in zip(sd[part], sigma[part])]
+        for part in batches(len(sigma), 16 * np.ceil(1e8 / sd.shape[1] ** 3), "likelihood"):
+            pivots[part] = self._pivots(sd[part], sigma[part])
         logdet = np.log(pivots[:, :-1] ** 2).sum(axis=1) + 2 * self.dof * np.log(sigma)
         return logdet, pivots[:, -1] ** 2 + self.data.spare_ss / sigma**2
 
@@ -89,13 +107,21 @@ class Basis(Structure):
             X, Phi = design.rows(query)
             return X @ data.beta0, (Phi - X @ data.shear).T, (X @ data.root).T
 
-        means, factors = [], []
-        for lane, sigma in enumerate(theta["sigma"]):
+        @lru_cache(maxsize=1)  # to keep every lane's factor would cost more than to make it again
+        def law(lane: int) -> tuple[Array, Array]:
             state, coef, root = self._lane(lanes_of(theta, lane))
             base, per_coef, per_beta = matrices(state)
-            means.append(base + coef @ per_coef)
-            factors.append(np.vstack([sigma * per_beta, root @ per_coef]))
-        return self._finish(theta, query, np.array(means), factors)
+            return base + coef @ per_coef, np.vstack(
+                [theta["sigma"][lane] * per_beta, root @ per_coef]
+            )
+
+        mean, var = np.empty((2, len(theta["sigma"]), len(query.at)))
+        size = 0
+        for lane in range(len(mean)):
+            mean[lane], factor = law(lane)
+            var[lane], size = np.einsum("km,km->m", factor, factor), max(size, len(factor))
+        laws = Lanewise(mean, var, size, lambda g, z: z[:, : len(law(g)[1])] @ law(g)[1])
+        return self._finish(theta, query, laws)
 
     def given(self, theta: Theta, variables: Variables, query: Query) -> Gaussians:
         mean = np.empty((len(theta["sigma"]), len(query.at)))
@@ -104,17 +130,17 @@ class Basis(Structure):
             (X, Phi), rows = self._state(state)[0].rows(query), states == state
             mean[rows] = variables["coef"][rows, : Phi.shape[1]] @ Phi.T
             mean[rows] += variables["beta"][rows] @ X.T if self.flat else 0
-        return self._finish(theta, query, mean, [np.empty((0, len(query.at)))] * len(mean))
+        known = Lanewise(mean, 0 * mean, 0, lambda _, z: np.zeros((len(z), len(query.at))))
+        return self._finish(theta, query, known)
 
-    def _finish(self, theta: Theta, query: Query, mean: Array, factors: list[Array]) -> Gaussians:
+    def _finish(self, theta: Theta, query: Query, laws: Lanewise) -> Gaussians:
         """Add the offset, and the part of the prior that the features leave out."""
-        design, deriv = self.design, query.deriv
-        mean += self.offset * design.signs(query.part)[0] * (deriv == 0)
-        var, size = np.array([(f**2).sum(axis=0) for f in factors]), max(map(len, factors))
+        design, deriv, size = self.design, query.deriv, laws.size
+        laws.mean += self.offset * design.signs(query.part)[0] * (deriv == 0)
         block, t = design.blocks[0], design.time(query.at)
         rest = block.remainder(t, deriv, whole=False)
         if rest is None:
-            return Lanewise(mean, var, size, lambda g, z: z[:, : len(factors[g])] @ factors[g])
+            return laws
         scale = theta["scale"] / design.span**deriv
 
         @cache
@@ -123,13 +149,12 @@ class Basis(Structure):
             return np.triu(U)[:rank, np.argsort(order)]
 
         def spread(g: int, z: Array) -> Array:
-            own = z[:, : len(factors[g])] @ factors[g]
-            return own + scale[g] * z[:, size : size + len(root())] @ root()
+            return laws.spread(g, z) + scale[g] * z[:, size : size + len(root())] @ root()
 
-        return Lanewise(mean, var + np.outer(scale**2, rest), size + len(t), spread)
+        return Lanewise(laws.mean, laws.var + np.outer(scale**2, rest), size + len(t), spread)
 
     def lane_size(self, points: int) -> float:
-        return (self.design.size + self.flat + 4) * points
+        return 4 * points
 
     def check(self, theta: Theta, weights: Array, query: Query) -> None:
         self.design.check(query)

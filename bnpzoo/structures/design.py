@@ -5,12 +5,14 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from .._common import Array, Tensor, Theta, batches
 from .base import Query
 from .blocks import Block, Spectral, polynomial
 
 MAX_WORK = 2e9  # points times features
+ROWS = 2048  # taken at a time, so that they stay in the processor's cache
 
 
 class Summary(NamedTuple):
@@ -28,6 +30,16 @@ class Summary(NamedTuple):
     root: Array
     spare_ss: float
     spare_dof: int
+
+
+def _absorb(T: Array, M: Array) -> Array:
+    """The QR factor of the square factor T with the rows M below it."""
+    used = M.any(axis=0)
+    if 2 * used.sum() < len(used):  # neighbouring x share a few local features
+        short = np.linalg.qr(M[:, used], mode="r")
+        M = np.zeros((len(short), len(used)))
+        M[:, used] = short
+    return lapack.dtpqrt(0, min(32, len(T)), T, M, overwrite_a=1)[0]
 
 
 @dataclass(eq=False)
@@ -98,14 +110,14 @@ class Design:
         p = polynomial(self.time(x[:1]), self.degree).shape[1]
         T: Any = np.empty((0, p + self.size + 1))
         last = np.zeros(p + self.size + 1)
-        for own in batches(len(y), 4e6 / self.size if forward is None else len(y), "features"):
+        for own in batches(len(y), ROWS + self.size if forward is None else len(y), "features"):
             M = np.hstack(self.rows(Query(x[own] if forward is None else x)))
             M = np.column_stack([M if forward is None else forward @ M, y[own]])
             M *= np.sqrt(weight[own, None])
             if memory is not None:
                 before, last, phi = np.vstack([last, M[:-1]]), M[-1], memory[own, None]
                 M = (M - phi * before) / np.sqrt(1 - phi**2)
-            T = np.linalg.qr(np.vstack([T, M]), mode="r")
+            T = _absorb(T, M) if len(T) else np.linalg.qr(M, mode="r")
         pivots = np.abs(np.diag(T)[:p])
         if (
             len(T) <= p

@@ -104,7 +104,9 @@ class Grouped(Structure):
         """Each arm's Gram matrix of [X, Phi, y] with the groups integrated out, and their log det."""
         W, logdet = self._whiten(np.exp(2 * log_ratio) * self.shares(np.exp(log_length)))
         stacks = (W[a:b].reshape(-1, W.shape[2]) for a, b in zip(self.edges, self.edges[1:]))
-        return self.rest + np.array([stack.T @ stack for stack in stacks]), logdet
+        gram = self.rest + np.array([stack.T @ stack for stack in stacks])
+        np.einsum("aii->ai", gram)[:] *= 1 + 1e-14 * gram.shape[1]  # covers its rounding
+        return gram, logdet
 
     def _keys(self, theta: Theta) -> list[tuple[float, float]]:
         """All that the groups' part of each lane depends on. Many lanes of a lattice share it."""
