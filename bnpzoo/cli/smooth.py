@@ -1,0 +1,106 @@
+"""`bnpzoo smooth`."""
+
+import argparse
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from ..curves import Curve
+from ..families import FAMILIES
+from ..fits import Fit
+from ..inputs import TIME_UNITS, check_level
+from ..smoothing import smooth
+from .shared import add_table_options, figure, outputs, read_table
+
+_COLUMNS = ("x", "y", "weights", "exposure", "trials", "group", "by")
+_OPTIONS = ("sigma", "period", "noise_model", "family", "time_unit", "method", "engine", "seed")
+
+
+def _columns(args: argparse.Namespace) -> dict[str, Any]:
+    named = {key: name for key in _COLUMNS if (name := getattr(args, key))}
+    table = read_table(args, [*named.values()])
+    readers = {"x": table.numbers_or_dates, "group": table.labels, "by": table.labels}
+    return {key: readers.get(key, table.numbers)(name) for key, name in named.items()}
+
+
+def _views(fit: Fit, args: argparse.Namespace) -> dict[str, Curve]:
+    """The curves to report, by name."""
+    if args.difference:
+        first, second = (fit.curve(by=name) for name in args.difference)
+        return {"": first - second}
+    model: Any = fit.model
+    views = {str(name): fit.curve(by=name) for name in model.arm_names} if args.by else {}
+    views = views or {"population" * args.each_group: fit.curve(component=args.component)}
+    for arm, group in model.units[0] if args.each_group else ():
+        by = model.arm_names[arm] if args.by else None
+        view = fit.curve(group=model.group_names[group], by=by)
+        views[view.name + " " * (view.name in views)] = view
+    return views
+
+
+def run(args: argparse.Namespace) -> int:
+    import pandas as pd
+
+    from .. import tables
+
+    check_level(args.level)
+    for option, needs in ("difference", "by"), ("each_group", "group"), ("component", "period"):
+        if getattr(args, option) and not getattr(args, needs):
+            raise ValueError(f"--{option.replace('_', '-')} needs --{needs}")
+    with outputs(args.file, out=args.out, plot=args.plot, save=args.save) as files:
+        options = {key: getattr(args, key) for key in _OPTIONS}
+        with redirect_stdout(sys.stderr):  # samplers draw their progress there
+            fit = smooth(**_columns(args), **options)
+            views = _views(fit, args)
+            bands = {name: view.band(args.level, deriv=args.deriv) for name, view in views.items()}
+        first = next(iter(bands.values()))
+        report = f"{fit.summary()}\n  band: {first!r}"
+        if args.difference:
+            ranges = ", ".join(
+                f"{a} to {b}" if fit.model.axis.origin else f"{a:.4g} to {b:.4g}"
+                for a, b in first.excludes(0)
+            )
+            report += f"\n  it excludes zero: {ranges or 'nowhere'}"
+        print(report, file=sys.stdout if args.out else sys.stderr)
+        if args.plot:
+            shown = fit if args.by and not args.difference else next(iter(views.values()))
+            ax = shown.plot(figure().subplots(), level=args.level, deriv=args.deriv)
+            ax.figure.savefig(files["plot"])
+        if args.save:
+            fit.save(files["save"])
+        frames = [
+            band.to_frame().assign(**{"curve": name} if name else {})
+            for name, band in bands.items()
+        ]
+        tables.write(pd.concat(frames), files.get("out", sys.stdout))
+    return 0
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, help="a CSV, TSV or xlsx file")
+    add("--x", required=True, metavar="COL", help="numbers or dates")
+    add("--y", required=True, metavar="COL")
+    add("--weights", metavar="COL", help="relative precision of each row")
+    add("--group", metavar="COL", help="units, such as subjects, whose curves are pooled")
+    add("--by", metavar="COL", help="arms, each with its own population curve")
+    add("--each-group", action="store_true", help="also report every group's curve")
+    add("--difference", nargs=2, metavar=("A", "B"), help="report arm A less arm B")
+    add("--period", type=float, help="add a season of this period")
+    add("--component", choices=["trend", "season"], help="report only this part")
+    add("--noise-model", choices=["iid", "heteroscedastic", "ar1"], help="default: as the data say")
+    add("--family", choices=FAMILIES, default="gaussian")
+    add("--exposure", metavar="COL", help="for --family poisson")
+    add("--trials", metavar="COL", help="for --family binomial")
+    add("--sigma", type=float, help="the noise sd, if it is known")
+    add("--deriv", type=int, default=0, help="report this derivative of the curve")
+    add("--level", type=float, default=0.95)
+    add("--method", default="hb", help="hb (default), eb, gcv or risk")
+    add("--engine", help="exact (default), pymc or stan")
+    add("--seed", type=int)
+    add("--time-unit", choices=TIME_UNITS, help="of periods and derivatives (default: day)")
+    add_table_options(parser)
+    add("--out", type=Path, help="write x, mean, lower, upper here (default: standard output)")
+    add("--plot", type=Path, help="write a picture here")
+    add("--save", type=Path, help="write the fit here, for bnpzoo.load")
