@@ -1,4 +1,4 @@
-"""Writing files so that a failure leaves nothing half-written."""
+"""Checks on paths and formats, and writing that leaves nothing half-written."""
 
 import os
 import secrets
@@ -7,14 +7,33 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
-@contextmanager
-def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A scratch path with the same suffix, which replaces `path` only if the block succeeds."""
+def existing(path: str | os.PathLike[str]) -> Path:
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"there is no file {path}")
+    return Path(path)
+
+
+def writable(path: str | os.PathLike[str]) -> Path:
+    """The resolved path, if an ordinary file can go there."""
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: the folder {target.parent} does not exist")
     if target.exists() and not target.is_file():
         raise OSError(f"cannot write {path}: it is not an ordinary file")
+    return target
+
+
+def check_format(path: str | os.PathLike[str], version: int, newest: int) -> None:
+    if version > newest:
+        raise ValueError(
+            f"{path} has format {version}, and this bnpzoo reads up to {newest}; upgrade it"
+        )
+
+
+@contextmanager
+def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A scratch path with the same suffix, which replaces `path` only if the block succeeds."""
+    target = writable(path)
     scratch = target.with_name(f".{target.stem}-{secrets.token_hex(4)}{target.suffix}")
     try:
         yield scratch

@@ -2,12 +2,11 @@
 
 import json
 from os import PathLike
-from pathlib import Path
 
 from . import _arviz, records
 from ._common import Array
 from .bases.base import Basis
-from .files import atomic
+from .files import atomic, check_format, existing
 from .fits import Fit
 from .hyperpriors import Hyper, Hyperprior
 from .inputs import Axis
@@ -39,8 +38,7 @@ def load(path: str | PathLike[str]) -> Fit:
     """Read a fit that `Fit.save` wrote."""
     import xarray as xr
 
-    if not Path(path).is_file():
-        raise FileNotFoundError(f"there is no file {path}")
+    path = existing(path)
     try:
         with xr.open_datatree(path, engine="h5netcdf") as opened:
             tree = opened.load()
@@ -49,10 +47,7 @@ def load(path: str | PathLike[str]) -> Fit:
     version = tree.attrs.get("bnpzoo_format")
     if version is None:
         raise ValueError(f"{path} is a NetCDF file, but not a saved bnpzoo fit")
-    if version > FORMAT:
-        raise ValueError(
-            f"{path} has format {version}, and this bnpzoo reads up to {FORMAT}; upgrade it"
-        )
+    check_format(path, version, FORMAT)
     groups = _arviz.groups(tree)
     own = groups.pop(_OWN)
     arrays = [own[f"a{k}"].values for k in range(len(own.data_vars) - 1)]

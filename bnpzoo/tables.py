@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .files import existing
+
 HEADER_WITHIN = 50  # rows
 MISSING = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "."}
 _SPACES = "[\\s'\u2019]"  # also used to group thousands
@@ -80,9 +82,7 @@ class Table:
 
     @classmethod
     def read(cls, path: Path, names: list[str], **options: Any) -> "Table":
-        if not path.is_file():
-            raise FileNotFoundError(f"there is no file {path}")
-        sheets = _sheets(path)
+        sheets = _sheets(existing(path))
         located = ((mark, rows, _locate(rows, names)) for mark, rows in sheets)
         separator, rows, found = next((item for item in located if item[2]), ("", [], None))
         if found is None:

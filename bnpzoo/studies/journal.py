@@ -20,7 +20,7 @@ from filelock import FileLock, Timeout
 
 from .. import records
 from .._common import Array
-from ..files import atomic
+from ..files import atomic, check_format, existing, writable
 
 FORMAT = 1
 Task = tuple[Any, ...]
@@ -56,19 +56,14 @@ def model_fingerprint(model: Any) -> str:
 
 
 def read(path: str | os.PathLike[str]) -> Saved:
-    if not Path(path).is_file():
-        raise FileNotFoundError(f"there is no file {path}")
-    content = Path(path).read_bytes()
+    content = existing(path).read_bytes()
     *lines, torn = content.split(b"\n")
     try:
         header = json.loads(lines[0])
         version = int(header["bnpzoo_study_format"])
     except (ValueError, LookupError, TypeError):
         raise ValueError(f"{path} is not a saved bnpzoo study") from None
-    if version > FORMAT:
-        raise ValueError(
-            f"{path} has format {version}, and this bnpzoo reads up to {FORMAT}; upgrade it"
-        )
+    check_format(path, version, FORMAT)
     results = {}
     for number, line in enumerate(lines[1:], 2):
         try:
@@ -109,9 +104,7 @@ def opened(
         yield results, results.__setitem__
         return
     path, settings = Path(path), plain(settings)
-    if not path.resolve().parent.is_dir():
-        raise FileNotFoundError(f"cannot write {path}: the folder {path.parent} does not exist")
-    lock = FileLock(path.resolve().with_name(f".{path.name}.lock"), timeout=0)
+    lock = FileLock(writable(path).with_name(f".{path.name}.lock"), timeout=0)
     try:
         lock.acquire()
     except Timeout:
