@@ -76,6 +76,7 @@ class Table:
     """The cells of some columns, indexed by their row in the file."""
 
     cells: dict[str, pd.Series]
+    stored: dict[str, pd.Series]  # what a workbook holds as numbers, which need no reading
     separator: str
     decimal: str | None = None
     date_format: str | None = None
@@ -98,15 +99,25 @@ class Table:
                 raise ValueError(
                     f"row {number} has {len(row)} cells, but the header has {len(head)}"
                 )
-        frame = pd.DataFrame(body, range(header + 2, header + 2 + len(body)), dtype=object)
-        frame = frame.reindex(columns=places).fillna("").astype(str)
-        columns = [
-            frame.iloc[:, k].str.strip().rename(str(head[p]).strip()) for k, p in enumerate(places)
+        index = range(header + 2, header + 2 + len(body))
+        raw = [
+            pd.Series(
+                [row[p] if p < len(row) else "" for row in body],
+                index,
+                object,
+                str(head[p]).strip(),
+            )
+            for p in places
         ]
+        columns = [cells.fillna("").astype(str).str.strip() for cells in raw]
         blank = np.logical_and.reduce([cells == "" for cells in columns])
         again = np.logical_and.reduce([cells == cells.name for cells in columns])
         kept = {name: cells[~(blank | again)] for name, cells in zip(names, columns)}
-        return cls(kept, separator, **options)
+        stored = {
+            name: (cells.iloc[:0] if separator else cells[cells.map(type).eq(float)]).astype(float)
+            for name, cells in zip(names, raw)
+        }
+        return cls(kept, stored, separator, **options)
 
     def labels(self, name: str) -> pd.Series:
         return self.cells[name].where(self.cells[name] != "")
@@ -123,7 +134,7 @@ class Table:
             )
 
     def numbers(self, name: str) -> pd.Series:
-        cells = self._present(name)
+        cells = self._present(name).drop(self.stored[name].index)
         values = pd.to_numeric(cells, errors="coerce")
         grouped = cells.str.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})+|[-+]?\d{1,3}")
         doubtful = self.separator == ";" and grouped.all()  # 1.234 may be a thousand and more
@@ -140,7 +151,7 @@ class Table:
                     cells, values != readings[-1], "is ambiguous; pass --decimal . or --decimal ,"
                 )
         self._refuse(cells, np.isinf(values), "is infinite")
-        return values.astype(float).reindex(self.cells[name].index)
+        return values.astype(float).reindex(self.cells[name].index).fillna(self.stored[name])
 
     def numbers_or_dates(self, name: str) -> pd.Series:
         cells = self._present(name)
@@ -156,11 +167,8 @@ class Table:
                 _guess(cell, day_first) for cell in cells.iloc[:40] for day_first in (False, True)
             }
             options = [{"format": form} for form in sorted(filter(None, formats))]
-            self._refuse(
-                cells,
-                np.array([not options]),
-                "is not a number or a known date; pass --date-format",
-            )
+            problem = "is not a number or a known date; pass --date-format"
+            self._refuse(cells, np.array([not options]), problem)
         else:
             return self.numbers(name)
         zoned = bool(re.search(r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$", first))
@@ -193,17 +201,25 @@ def _as_numbers(text: pd.Series, decimal: str) -> pd.Series:
     return pd.to_numeric(plain.where(valid), errors="coerce")
 
 
+def _write_workbook(frame: pd.DataFrame, target: Path) -> None:
+    from openpyxl.utils.exceptions import IllegalCharacterError
+
+    zoned = frame.select_dtypes("datetimetz")  # a workbook has no time zones
+    with pd.ExcelWriter(target, engine="openpyxl") as book:
+        try:
+            frame.assign(**zoned.astype(str)).to_excel(book, index=False)
+        except IllegalCharacterError:
+            raise ValueError("xlsx cannot hold a label's control characters; write CSV") from None
+        for row in book.book.active.iter_rows():
+            for cell in row:
+                cell.data_type = "s" if cell.data_type == "f" else cell.data_type
+
+
 def write(frame: pd.DataFrame, target: Any) -> None:
     """Write a table as xlsx, TSV or CSV by its suffix. Text is never left to run as a formula."""
-    suffix = Path(target).suffix.lower() if isinstance(target, Path) else ""
+    suffix = target.suffix.lower() if isinstance(target, Path) else ""
     if suffix == ".xlsx":
-        zoned = frame.select_dtypes("datetimetz")
-        with pd.ExcelWriter(target, engine="openpyxl") as book:
-            frame.assign(**zoned.astype(str)).to_excel(book, index=False)
-            for row in book.book.active.iter_rows():
-                for cell in row:
-                    cell.data_type = "s" if cell.data_type == "f" else cell.data_type
-        return
+        return _write_workbook(frame, target)
     text = frame.select_dtypes(["object", "string"])
     quoted = text.map(lambda cell: f"'{cell}" if re.match(_FORMULA, str(cell)) else cell)
     frame.assign(**quoted).to_csv(target, sep="\t" if suffix == ".tsv" else ",", index=False)

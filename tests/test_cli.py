@@ -31,27 +31,14 @@ def run(tmp_path, capsys):
 
 def test_the_table_is_the_confidence_band(run, tmp_path):
     files = [tmp_path / name for name in ("band.csv", "band.png", "fit.nc")]
-    code, out, _ = run(
-        CLEAN,
-        "--out",
-        files[0],
-        "--plot",
-        files[1],
-        "--save",
-        files[2],
-        "--level",
-        0.9,
-        "--deriv",
-        1,
-    )
+    outputs = "--out", files[0], "--plot", files[1], "--save", files[2]
+    code, out, _ = run(CLEAN, *outputs, "--level", 0.9, "--deriv", 1)
     assert code == 0 and "90% simultaneous confidence band" in out
     pd.testing.assert_frame_equal(
         pd.read_csv(files[0]), bz.confidence_band(bz.smooth(x, y), 0.9, deriv=1).to_frame()
     )
-    assert files[1].read_bytes().startswith(b"\x89PNG") and bz.load(files[2]).model.labels == (
-        "Time",
-        "Level",
-    )
+    assert files[1].read_bytes().startswith(b"\x89PNG")
+    assert bz.load(files[2]).model.labels == ("Time", "Level")
 
 
 @pytest.mark.parametrize(
@@ -86,6 +73,16 @@ def test_dates_and_workbooks(run, tmp_path, form):
     np.testing.assert_allclose(table["mean"], bz.smooth(DAYS, y).mean(table["x"]), atol=1e-9)
 
 
+@pytest.mark.parametrize("options", [[], ["--decimal", ","]])
+def test_a_workbooks_own_numbers_have_no_thousands_marks(run, tmp_path, options):
+    table = TABLE.assign(Level=(5 + y).round(3).clip(1.001))
+    typed = table.astype(object)
+    typed.loc[0, "Level"] = str(table["Level"][0] + 1e-4).replace(".", ",")
+    table.loc[0, "Level"] += 1e-4
+    typed.to_excel(tmp_path / "in.xlsx", index=False)
+    assert run(None, *options, name="in.xlsx")[:2] == run(table.to_csv(index=False))[:2]
+
+
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
@@ -115,10 +112,14 @@ def test_bad_input_gets_one_line_and_writes_nothing(run, tmp_path, content, opti
 
 
 def test_the_input_is_never_overwritten(run, tmp_path):
-    assert (
-        run(CLEAN, "--out", tmp_path / "in.csv")[0] == 1
-        and (tmp_path / "in.csv").read_text() == CLEAN
-    )
+    assert run(CLEAN, "--out", tmp_path / "in.csv")[0] == 1
+    assert (tmp_path / "in.csv").read_text() == CLEAN
+
+
+def test_a_label_that_no_workbook_can_hold_is_refused(run, tmp_path):
+    content = TABLE.assign(Arm=["a\x01", "b"] * 20).to_csv(index=False)
+    code, _, err = run(content, "--by", "Arm", "--method", "eb", "--out", tmp_path / "band.xlsx")
+    assert code == 1 and "control characters" in err and not (tmp_path / "band.xlsx").exists()
 
 
 def test_labels_stay_text(run, tmp_path):
