@@ -22,7 +22,8 @@ from .smoothing import smooth
 from .storage import load
 from .studies.calibration import calibration_study
 from .studies.compare import compare_samplers
-from .studies.coverage import coverage_study, plot_coverage
+from .studies.coverage import coverage_study
+from .studies.coverage_table import plot_coverage
 from .studies.crosscheck import crosscheck
 from .studies.saved import load_study
 from .studies.target import target

@@ -5,18 +5,25 @@ from typing import Any
 import numpy as np
 
 from ._common import Array
+from .inputs import numbers
 
 BLUE, GREY, RED = "#1f5fa8", "#555555", "#c0392b"
 MAX_DOTS = 20_000
 
 
-def axes(
-    ax: Any, labels: tuple[str, str], title: str = "", size: tuple[float, float] = (8, 4.5)
-) -> Any:
-    if ax is None:
+def figure(given: Any, size: tuple[float, float]) -> Any:
+    """The figure given or else a new one, at this size in inches."""
+    if given is None:
         import matplotlib.pyplot as plt
 
-        ax = plt.subplots(figsize=size, layout="constrained")[1]
+        given = plt.figure(layout="constrained")
+    given.set_size_inches(size)
+    return given
+
+
+def axes(ax: Any, labels: tuple[str, str], title: str = "") -> Any:
+    if ax is None:
+        ax = figure(None, (8, 4.5)).subplots()
     ax.set_xlabel(labels[0], parse_math=False)
     ax.set_ylabel(labels[1], parse_math=False)
     if title:
@@ -28,6 +35,15 @@ def axes(
 def legend(ax: Any) -> None:
     for text in ax.legend(fontsize="small", framealpha=0.4, edgecolor="none").get_texts():
         text.set_parse_math(False)
+
+
+def _true_values(truth: Any, x: Any) -> Array:
+    values = numbers("truth", np.broadcast_to(truth(x), len(x)) if callable(truth) else truth, True)
+    if len(values) != len(x):
+        raise ValueError(
+            f"truth has {len(values)} values, but the plot has {len(x)} points; pass a function"
+        )
+    return values
 
 
 def curve(
@@ -51,63 +67,58 @@ def curve(
     if data is not None:
         step = -(-len(data[1]) // MAX_DOTS)
         dots, values = data[0][::step], data[1][::step]
-        size, name = (
-            np.clip(400 / len(values) ** 0.7, 1, 14),
-            "data" + f" (1 in {step})" * (step > 1),
-        )
-        ax.scatter(
-            dots, values, s=size, color=dot, alpha=0.5, linewidths=0, label=name if keyed else None
-        )
+        size = np.clip(400 / len(values) ** 0.7, 1, 14)
+        label = "data" + f" (1 in {step})" * (step > 1) if keyed else None
+        ax.scatter(dots, values, s=size, color=dot, alpha=0.5, linewidths=0, label=label)
     if band is not None:
-        lower, upper, name = band
-        ax.fill_between(
-            x[order],
-            lower[order],
-            upper[order],
-            color=fill,
-            alpha=0.25,
-            lw=0,
-            label=name if keyed else None,
-        )
+        edges, label = (band[0][order], band[1][order]), band[2] if keyed else None
+        ax.fill_between(x[order], *edges, color=fill, alpha=0.25, lw=0, label=label)
     if draws is not None and len(draws):
         faint = float(np.clip(4 / len(draws) ** 0.7, 0.04, 0.5))
         ax.plot(x[order], draws[:, order].T, color=BLUE, alpha=faint, lw=0.6)
         ax.plot([], [], color=BLUE, alpha=0.5, lw=0.6, label="posterior draws")
-    ax.plot(
-        x[order],
-        mean[order],
-        color=line,
-        lw=1.6,
-        label=f" {among[1]}" if among else "posterior mean",
-    )
+    label = f" {among[1]}" if among else "posterior mean"
+    ax.plot(x[order], mean[order], color=line, lw=1.6, label=label)
     if truth is not None:
-        values = np.asarray(truth(x) if callable(truth) else truth)
-        ax.plot(x[order], values[order], color=RED, lw=1.3, ls="--", label="truth")
+        values = _true_values(truth, x)[order]
+        ax.plot(x[order], values, color=RED, lw=1.3, ls="--", label="truth" if keyed else None)
     legend(ax)
     return ax
 
 
 def surface(
-    ax: Any, x: Array, mean: Array, lower: Array, upper: Array, name: str, data: Any = None
+    ax: Any,
+    x: Array,
+    mean: Array,
+    lower: Array,
+    upper: Array,
+    name: str,
+    data: Any = None,
+    truth: Any = None,
 ) -> Any:
-    """The mean over the plane, and beside it half the band's width. `ax` is one Axes or two."""
-    if ax is None:
-        import matplotlib.pyplot as plt
+    """The mean over the plane, half the band's width, and given a truth the mean's error.
 
-        ax = plt.subplots(1, 2, figsize=(10, 4.3), layout="constrained")[1]
-    panels = (
-        ("posterior mean", mean, "viridis"),
-        (f"half-width of the {name}", (upper - lower) / 2, "magma"),
-    )
-    for panel, (title, values, colours) in zip(np.atleast_1d(ax), panels):
+    `ax` is an Axes for each of these. With no truth, a single one shows the mean alone.
+    """
+    half = (upper - lower) / 2
+    top = 2 * np.quantile(half, 0.75) - half.min()  # so that corners do not set the scale
+    capped = {"levels": np.linspace(half.min(), top, 21), "extend": "max"}
+    scale = capped if half.min() < top < half.max() else {"levels": 20}
+    panels: list[tuple[str, Array, dict[str, Any]]] = [
+        ("posterior mean", mean, {"cmap": "viridis", "levels": 20}),
+        (f"half-width of the {name}", half, {"cmap": "magma"} | scale),
+    ]
+    if truth is not None:
+        if ax is not None and np.size(ax) < 3:
+            raise ValueError("a surface with truth= needs three Axes, or ax=None")
+        error = mean - _true_values(truth, x)
+        levels = np.linspace(-1, 1, 21) * (np.abs(error).max() or 1)
+        panels += [("posterior mean less the truth", error, {"cmap": "RdBu_r", "levels": levels})]
+    if ax is None:
+        ax = figure(None, (5 * len(panels), 4.3)).subplots(1, len(panels))
+    for panel, (title, values, style) in zip(np.ravel(ax), panels):
         axes(panel, ("x1", "x2"), title)
-        top = 2 * np.quantile(values, 0.75) - values.min()  # so that corners do not set the scale
-        capped = {"levels": np.linspace(values.min(), top, 21), "extend": "max"}
-        style = (
-            capped if values is not mean and values.min() < top < values.max() else {"levels": 20}
-        )
-        filled = panel.tricontourf(*x.T, values, cmap=colours, **style)
-        panel.figure.colorbar(filled, ax=panel, format="%.3g")
+        panel.figure.colorbar(panel.tricontourf(*x.T, values, **style), ax=panel, format="%.3g")
         if data is not None:
             panel.scatter(*data[0][:MAX_DOTS].T, s=3, color="white", alpha=0.6, linewidths=0)
-    return np.atleast_1d(ax)[0]
+    return np.ravel(ax)[0]

@@ -100,15 +100,8 @@ class Table:
                     f"row {number} has {len(row)} cells, but the header has {len(head)}"
                 )
         index = range(header + 2, header + 2 + len(body))
-        raw = [
-            pd.Series(
-                [row[p] if p < len(row) else "" for row in body],
-                index,
-                object,
-                str(head[p]).strip(),
-            )
-            for p in places
-        ]
+        picked = [[row[p] if p < len(row) else "" for row in body] for p in places]
+        raw = [pd.Series(v, index, object, str(head[p]).strip()) for v, p in zip(picked, places)]
         columns = [cells.fillna("").astype(str).str.strip() for cells in raw]
         blank = np.logical_and.reduce([cells == "" for cells in columns])
         again = np.logical_and.reduce([cells == cells.name for cells in columns])

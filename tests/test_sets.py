@@ -166,3 +166,25 @@ class TestDraws:
             with pytest.warns(bz.SamplingWarning, match=word):
                 assert word in repr(build(idata))
         assert build(stranger(NORMAL)).warnings == ()
+
+
+def test_a_plotted_truth_is_a_function_or_a_value_for_each_point(fit):
+    assert not fit.plot(truth=lambda x: 0).lines[-1].get_ydata().any()
+    with pytest.raises(ValueError, match="truth has 5000 values"):
+        fit.plot(truth=np.zeros(5000))
+
+
+def test_a_truth_given_by_its_coefficients_is_drawn_as_a_curve():
+    problem = bz.problems.standard
+    ball = bz.credible_ball(bz.fit(problem.simulate(1e3, 0), "eb"))
+    x, drawn = ball.plot(truth=problem.coefficients(2000)).lines[-1].get_data()
+    np.testing.assert_allclose(drawn, problem.truth(x), atol=1e-9)
+
+
+def test_a_surface_shows_its_error_against_a_truth():
+    rng = np.random.default_rng(0)
+    ball = bz.credible_ball(bz.smooth(rng.random((30, 2)), rng.normal(size=30), method="eb"))
+    panels = {ax.get_title(): ax for ax in ball.plot(truth=ball.center - 3).figure.axes}
+    assert panels["posterior mean less the truth"].collections[0].zmax == pytest.approx(3)
+    with pytest.raises(ValueError, match="three Axes"):
+        ball.plot(panels["posterior mean"], truth=ball.center)

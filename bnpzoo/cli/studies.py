@@ -11,7 +11,8 @@ from ..engines.run import require
 from ..problems import CATALOGUE
 from ..storage import load
 from ..studies.compare import USUAL, compare_samplers
-from ..studies.coverage import DIMS, coverage_study, plot_coverage
+from ..studies.coverage import coverage_study
+from ..studies.coverage_table import DIMS, plot_coverage
 from ..studies.examples import MODELS
 from ..studies.replication import CURVE_METHODS, CURVE_SETS, SEQUENCE_SETS
 from .shared import add_table_options, figure, outputs, read_table

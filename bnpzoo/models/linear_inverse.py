@@ -34,7 +34,7 @@ class LinearInverse(RowModel):
 
     y: Any
     forward: Any
-    grid: Any = None  # type: ignore[assignment]
+    grid: Any = None
     prior: Any = IntegratedBM()
     _: KW_ONLY
     poly_degree: Any = None

@@ -46,7 +46,7 @@ class Set:
 
     def __and__(self, other: "Set") -> "Intersection":
         own, theirs = self.field, other.field
-        alike = np.array_equal(own.t, theirs.t) and np.array_equal(own.index, theirs.index)  # type: ignore[arg-type]
+        alike = all(np.array_equal(getattr(own, k), getattr(theirs, k)) for k in ("t", "index"))
         if not (alike and np.allclose(own.mean, theirs.mean, rtol=1e-9, atol=0)):
             raise ValueError(
                 "only sets from one posterior, on the same points or coefficients, intersect"
@@ -60,21 +60,28 @@ class Set:
         return "\n  warning: ".join([f"{100 * self.level:g}% {self._summary()}", *self.warnings])
 
     def plot(self, ax: Any = None, *, draws: int = 200, truth: Any = None) -> Any:
-        """Draw the posterior mean, and those of `draws` posterior draws that lie in the set."""
+        """Draw the posterior mean, and those of `draws` posterior draws that lie in the set.
+
+        `truth` is as for `contains`.
+        """
         field = self.field
         paths = field.law.draws(draws, np.random.default_rng(0))
         inside = paths[self.holds(paths, field.index)][:, : field.size]
         curves, labels = np.vstack([field.mean, inside]), field.labels
         if field.t is not None and field.t.ndim > 1:
             edges = curves.min(axis=0), curves.max(axis=0)
-            return plots.surface(ax, field.t, field.mean, *edges, f"draws in the\n{self!r}")
+            name = f"draws in the\n{self!r}"
+            return plots.surface(ax, field.t, field.mean, *edges, name, truth=truth)
         if field.t is not None:
             t = field.t
         elif field.expansion:
             t = np.linspace(*field.expansion.interval, 400)
             curves = field.expansion.curves(curves, t)
+            if truth is not None and not callable(truth):
+                truth = field.expansion.curves(field.evaluate(truth, "truth")[None], t)[0]
         else:
             t, labels = np.arange(1.0, field.size + 1), ("index", "coefficient")
+            truth = None if truth is None else field.evaluate(truth, "truth")[: field.size]
         title = f"{len(inside)} of {len(paths)} draws lie in the {self!r}"
         x = field.axis.decode(t)
         return plots.curve(ax, x, curves[0], labels, draws=curves[1:], truth=truth, title=title)

@@ -152,12 +152,8 @@ class Comparison:
 
     def plot(self, figure: Any = None) -> Any:
         """For each row: its time, its effective draws a second, and its sets' true masses."""
-        if figure is None:
-            import matplotlib.pyplot as plt
-
-            figure = plt.figure(layout="constrained")
         table, rows = self.table, np.arange(len(self.table))
-        figure.set_size_inches(11, 1.8 + 0.27 * len(rows))
+        figure = plots.figure(figure, (11, 1.8 + 0.27 * len(rows)))
         figure.suptitle(self.heading, parse_math=False, fontsize="medium")
         colours = np.where(table["verdict"] == "passed", plots.BLUE, plots.RED)
         panels = {

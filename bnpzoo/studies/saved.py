@@ -3,12 +3,12 @@
 from os import PathLike
 from typing import Any
 
-from . import calibration, compare, coverage, journal
+from . import calibration, compare, coverage_table, journal
 
 _SUMMARIES = {
     "calibration": calibration.summarise,
     "comparison": compare.summarise,
-    "coverage": coverage.summarise,
+    "coverage": coverage_table.summarise,
 }
 
 
