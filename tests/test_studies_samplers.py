@@ -44,18 +44,9 @@ def test_mean_field_sets_hold_the_wrong_mass_where_laplace_is_exact(tmp_path):
     """With its hyperparameters fixed, latent GP regression is a correlated normal law."""
     model = bz.GPRegression(X, Y, priors.SquaredExponential(length=0.2, scale=1.0), sigma=0.1)
     bz.fit(model).save(tmp_path / "fit.nc")
-    words = [
-        "--samplers",
-        "stan:advi",
-        "stan:laplace",
-        "stan:pathfinder",
-        "--parameterizations",
-        "noncentered",
-    ]
-    assert (
-        cli.main(["compare", str(tmp_path / "fit.nc"), *words, "--out", str(tmp_path / "o.csv")])
-        == 0
-    )
+    words = "--samplers stan:advi stan:laplace stan:pathfinder --parameterizations noncentered"
+    files = str(tmp_path / "fit.nc"), "--out", str(tmp_path / "o.csv")
+    assert cli.main(["compare", *files, *words.split()]) == 0
     advi, laplace, pathfinder = pd.read_csv(tmp_path / "o.csv").itertuples()
     assert laplace.verdict == "passed" and abs(laplace.ball_mass - 0.95) < 0.015
     assert advi.verdict == "wrong" and abs(advi.ball_mass - 0.95) > 0.03
@@ -74,6 +65,21 @@ def test_pymcs_advi_finds_a_posterior_that_is_mean_field_and_says_it_is_approxim
     np.testing.assert_allclose(fit.sd(), exact.sd(), rtol=0.1)
     with pytest.warns(bz.SamplingWarning, match="approximation"):
         bz.credible_ball(fit)
+
+
+@pytest.mark.ecosystem
+def test_a_models_own_approximations_get_one_row_each(monkeypatch):
+    monkeypatch.setattr("bnpzoo.studies.compare.USUAL", ())
+    obs = bz.Schrodinger.simulate(lambda x: 5 * np.exp(x - 0.5), 7, 0.002, seed=0)
+    model = bz.Schrodinger(obs, 0.002, prior=priors.GaussianWavelet(1.0, 0.5, levels=1))
+    result = bz.compare_samplers(model, **RUN)
+    laplace, linearized = result.table.itertuples()
+    assert laplace.verdict == "passed" and abs(laplace.ball_mass - 0.95) < 0.03, result
+    assert laplace.sample_cpu_seconds > 0 == laplace.compile_seconds and np.isnan(laplace.ess_bulk)
+    assert linearized.verdict == "wrong"  # it is the posterior of another prior
+    assert result.plot().axes[0].get_yticklabels()[0].get_text() == "laplace: passed"
+    with pytest.raises(ValueError, match="sampler must be one of"):
+        bz.compare_samplers(SMALL, "laplace")
 
 
 def test_a_failure_or_a_timeout_is_a_row(monkeypatch, tmp_path):

@@ -97,8 +97,9 @@ def _add_study_options(parser: argparse.ArgumentParser) -> None:
 
 def add_compare_options(parser: argparse.ArgumentParser) -> None:
     add, models = parser.add_argument, ", ".join(MODELS)
+    usual = f"{' '.join(USUAL)}, and the model's own approximate engines"
     add("model", nargs="?", default="white-noise", help=f"a saved fit, or one of {models}")
-    add("--samplers", nargs="+", default=USUAL, metavar="NAME", help=f"default: {' '.join(USUAL)}")
+    add("--samplers", nargs="+", metavar="NAME", help=f"default: {usual}")
     add("--parameterizations", nargs="+", metavar="FORM", help="default: all that the model has")
     add("--method", default="hb", help="hb (default) or eb")
     add("--draws", type=int, default=1000, help="for each chain")

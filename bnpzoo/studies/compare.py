@@ -25,6 +25,7 @@ from .processes import Pool
 from .scoring import Judge
 
 USUAL = ("stan:nuts", "pymc:nuts", "pymc:nutpie", "stan:advi", "stan:pathfinder", "stan:laplace")
+_SHORT = {"stan": "stan:nuts", "pymc": "pymc:nuts", "nutpie": "pymc:nutpie"}
 _SHOWN = {  # column: its heading and format in the printed table
     "compile_cpu_seconds": ("compile s", ".1f"),
     "sample_cpu_seconds": ("sample s", ".1f"),
@@ -48,8 +49,10 @@ def _prepare(model: Model, sampler: str, form: str) -> Array:
     """Import, and build a Stan program, before the timeout starts. Returns the build's time."""
     warnings.simplefilter("ignore")  # the table says what went wrong
     logging.disable(logging.WARNING)
-    if not sampler.startswith("stan"):
+    _arviz.container({})  # imports ArviZ
+    if sampler.startswith("pymc"):
         require("pymc", "pymc")
+    if not sampler.startswith("stan"):
         return np.zeros(2)
     require("cmdstanpy", "stan")
     began = clock()
@@ -59,17 +62,14 @@ def _prepare(model: Model, sampler: str, form: str) -> Array:
 
 def _fit(model: Model, sampler: str, form: str, options: dict[str, Any]) -> tuple[dict, dict]:
     """Runs in a process of its own, so that it can be stopped, and can crash."""
-    engine, algorithm = sampler.split(":")
-    result = fit(
-        model,
-        engine=engine,
-        sampler=algorithm,
-        parameterization=form,
-        cores=1,
-        progress=False,
-        **options,
-    )
-    return _arviz.groups(result.idata), result.diagnostics
+    engine, _, algorithm = sampler.partition(":")
+    if algorithm:
+        options = options | {"sampler": algorithm, "parameterization": form}
+    began = clock()
+    result = fit(model, engine=engine, cores=1, progress=False, **options)
+    groups = _arviz.groups(result.idata)  # an engine that does not sample makes its draws here
+    times = dict(zip(_TIMES, np.c_[[0, 0], clock() - began].ravel()))
+    return groups, times | result.diagnostics
 
 
 @dataclass
@@ -91,7 +91,7 @@ class _Trial:
                 _fit, self.model, sampler, form, self.options, timeout=self.timeout
             )
             # An approximation's draws are independent, so their mixing would only flatter it.
-            chained = sampler.split(":")[1] not in APPROXIMATIONS
+            chained = sampler.partition(":")[2] not in ("", *APPROXIMATIONS)
             row = {name: found.get(name) for name in _TIMES + _MIXING * chained}
             row["compile_seconds"] += built[0]
             row["compile_cpu_seconds"] += built[1]
@@ -103,16 +103,13 @@ class _Trial:
         except Exception as error:
             return row | {"verdict": "failed", "note": runner.cause(error)}
         verdict = score.verdict if score.verdict in ("passed", "wrong") else "unmixed"
-        return (
-            row
-            | {name: getattr(score, name) for name in _ERRORS}
-            | {
-                "verdict": verdict if chained or score.passed else "wrong",
-                "worst_z": score.table["z"].abs().max(),
-                "reference": score.reference,
-                "note": "; ".join(found["warnings"]) if chained else "",
-            }
-        )
+        row |= {name: getattr(score, name) for name in _ERRORS}
+        return row | {
+            "verdict": verdict if chained or score.passed else "wrong",
+            "worst_z": score.table["z"].abs().max(),
+            "reference": score.reference,
+            "note": "; ".join(found["warnings"]) if chained else "",
+        }
 
 
 @dataclass(repr=False)
@@ -146,7 +143,7 @@ class Comparison:
                 self.heading,
                 self.shown().to_string(index=False),
                 f'Times are CPU seconds. "ball" and "band" are true masses of {LEVEL:.0%} sets.',
-                *(f"{r.sampler}, {r.parameterization}: {r.note}" for r in stopped.itertuples()),
+                *(f"{_label(row)}: {row.note}" for row in stopped.itertuples()),
             ]
         )
 
@@ -173,18 +170,36 @@ class Comparison:
             ax.legend(ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
             if ax is not axes[2] and (table[list(columns.values())] > 0).any(axis=None):
                 ax.set_xscale("log")
+                ax.set_xlim(np.multiply(ax.get_xlim(), [1 / 3.2, 3.2]))  # to reach a power of ten
+                ax.xaxis.set_minor_formatter("")
         axes[2].axvline(LEVEL, color=plots.GREY, ls="--", lw=1)
         axes[2].set_xlim(-0.03, 1.03)
-        names = table["sampler"] + ", " + table["parameterization"] + ": " + table["verdict"]
-        axes[0].set_yticks(rows, names)
+        axes[0].set_yticks(rows, [f"{_label(row)}: {row.verdict}" for row in table.itertuples()])
         axes[0].set_ylim(len(rows) - 0.5, -0.5)
         for label, colour in zip(axes[0].get_yticklabels(), colours):
             label.set_color(colour)
         return figure
 
 
+def _label(row: Any) -> str:
+    return f"{row.sampler}, {row.parameterization}".removesuffix(", ")
+
+
 def _tasks(settings: dict[str, Any]) -> list[journal.Task]:
-    return [(name, form) for form in settings["parameterizations"] for name in settings["samplers"]]
+    """An engine that does not sample has no parameterisation, and so one row."""
+    names, forms = settings["samplers"], settings["parameterizations"]
+    sampled = [(name, form) for form in forms for name in names if ":" in name]
+    return sampled + [(name, "") for name in names if ":" not in name]
+
+
+def _samplers(model: Model, given: Any) -> list[str]:
+    """Each as "engine:algorithm", or as the name of an engine that does not sample."""
+    direct = [e for e in TABLE[model.entry].engines if not SAMPLERS[e] and e != "exact"]
+    if given is None:
+        return [*USUAL, *direct]
+    known = [f"{engine}:{name}" for engine, names in SAMPLERS.items() for name in names] + direct
+    names = (_SHORT.get(name, name) for name in runner.listed("samplers", given))
+    return list(dict.fromkeys(one_of("sampler", name, known) for name in names))
 
 
 def summarise(settings: dict[str, Any], results: journal.Results) -> Comparison:
@@ -210,7 +225,7 @@ def summarise(settings: dict[str, Any], results: journal.Results) -> Comparison:
 
 def compare_samplers(
     model: Model | str,
-    samplers: str | Sequence[str] = USUAL,
+    samplers: str | Sequence[str] | None = None,
     parameterizations: str | Sequence[str] | None = None,
     *,
     method: str = "hb",
@@ -227,16 +242,14 @@ def compare_samplers(
 ) -> Comparison:
     """Fit a model, or an example by name, with each sampler in each of its parameterisations.
 
-    A sampler is "engine:algorithm". Each row runs on one core, and is stopped after `timeout`
-    seconds. Rows run one at a time unless `workers` or `client` is given, so that they do not slow
-    each other. See `coverage_study` for those and `path`.
+    A sampler is "engine:algorithm", or an approximate engine such as "laplace". The default is NUTS
+    three ways; Stan's ADVI, Pathfinder and Laplace; and the model's own approximate engines.
+
+    Each row runs on one core, and is stopped after `timeout` seconds. Rows run one at a time unless
+    `workers` or `client` is given, so that they do not slow each other. See `coverage_study` for
+    those and `path`.
     """
     model = model_of(model)
-    known = [f"{engine}:{name}" for engine, names in SAMPLERS.items() for name in names]
-    named = [
-        f"{s}:nuts" if s in ("stan", "pymc") else s for s in runner.listed("samplers", samplers)
-    ]
-    named = [one_of("sampler", "pymc:nutpie" if s == "nutpie" else s, known) for s in named]
     forms = TABLE[model.entry].forms if parameterizations is None else parameterizations
     forms = [
         choose(model.entry, method, "pymc", f)[1] for f in runner.listed("parameterizations", forms)
@@ -254,14 +267,13 @@ def compare_samplers(
     settings = options | {
         "title": f"{model.entry}: {model.describe()[0]}",
         "model": journal.model_fingerprint(model),
-        "samplers": list(dict.fromkeys(named)),
+        "samplers": _samplers(model, samplers),
         "parameterizations": forms,
         "timeout": trial.timeout,
         "target_accept": target_accept,
     }
     workers = 1 if workers is None and client is None else workers
+    where = runner.Where(path, workers, client, progress)
     with closing(trial.pool):
-        where = runner.Where(path, workers, client, progress)
-        return summarise(
-            settings, runner.run("comparison", settings, trial, _tasks(settings), where)
-        )
+        results = runner.run("comparison", settings, trial, _tasks(settings), where)
+    return summarise(settings, results)
