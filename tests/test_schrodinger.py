@@ -149,7 +149,7 @@ def test_empirical_bayes_maximises_the_real_marginal_likelihood(kind):
 @pytest.mark.parametrize("kind", [Uniform, Gaussian])
 def test_the_quadrature_reference_matches_a_dense_grid(kind):
     model = problem(3e4, 7, tilted, prior=kind(1.0, 0.2, levels=1))
-    name, idata, size = reference(laplace(model))
+    idata, name, size = reference(laplace(model))
     _, values, weights = brute_force(model, 0.2)
     mean, draws = weights @ values, idata.posterior["f"].values[0, :, 4]
     sd = np.sqrt(weights @ (values - mean) ** 2)

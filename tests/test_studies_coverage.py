@@ -69,6 +69,22 @@ def test_a_design_in_dates_equals_the_same_in_days():
         np.testing.assert_allclose(dated[name], plain[name], rtol=1e-4)
 
 
+@pytest.mark.parametrize("problem", ["sine", "standard"])
+def test_a_set_of_ones_own_may_be_any_set(problem):
+    sets = {
+        "wide": lambda fit: bz.credible_band(fit, at=X[1:-1], blowup=10),
+        "narrow": lambda fit: bz.credible_band(fit, at=X[1:-1], blowup=0.01),
+        "family": lambda fit: bz.functional_set(fit, [np.sin, np.cos], 0.01),
+    }
+    found = bz.coverage_study(problem, 50, "eb", sets, replications=2, **HERE).squeeze()
+    assert found.coverage.values.tolist() == [1, 0, 0] and (found["size"] > 0).all()
+
+
+def test_the_suite_can_be_named_on_the_command_line(capsys):
+    assert cli.main(["coverage", "suite", "--methods=eb", "--replications=1", "--workers=1"]) == 0
+    assert set(bz.problems.SUITE) < set(capsys.readouterr().out.split())
+
+
 def test_failures_count_as_misses_and_are_reported():
     def fussy(x, y):
         if y[0] > 0:
@@ -97,6 +113,7 @@ def test_failures_count_as_misses_and_are_reported():
         ({"problems": "sine", "sets": "weak_set"}, "set must be one of"),
         ({"problems": "sine", "methods": "eb", "sets": "confidence_band"}, "no set could be built"),
         ({"problems": "sine", "methods": [lambda x, y: 0, lambda x, y: 1]}, "label of its own"),
+        ({"problems": "sine", "methods": {"a": {"time_unit": "week"}}, "deriv": 1}, "per day"),
         ({"problems": "sine", "x": X}, "replace problems"),
         ({"x": X, "truth": X}, "needs all of"),
         ({"x": X, "truth": X[1:], "noise": 1}, "truth"),
@@ -111,19 +128,7 @@ def test_bad_input_is_refused(options, message):
 
 def test_the_command_writes_what_the_function_returns(tmp_path, capsys):
     pd.DataFrame({"t": X, "f": np.sin(6 * X), "sd": 0.1 + X / 5}).to_csv(tmp_path / "d.csv")
-    words = [
-        "coverage",
-        "--x",
-        "t",
-        "--truth",
-        "f",
-        "--noise",
-        "sd",
-        "--replications",
-        "3",
-        "--workers",
-        "1",
-    ]
+    words = ["coverage", "--x=t", "--truth=f", "--noise=sd", "--replications=3", "--workers=1"]
     files = {"--file": "d.csv", "--out": "o.csv", "--plot": "p.png", "--resume": "r.jsonl"}
     assert cli.main(words + [w for k, v in files.items() for w in (k, str(tmp_path / v))]) == 0
     own = bz.coverage_study(x=X, truth=np.sin(6 * X), noise=0.1 + X / 5, replications=3, **HERE)
@@ -169,6 +174,14 @@ def test_calibration_catches_a_wrong_posterior(monkeypatch, fault):
     monkeypatch.setattr(Sequence, "conditional", wrong)
     model = bz.problems.standard.simulate(100, 0, 10, priors.Sobolev(1.0, 1.0))
     assert bz.calibration_study(model, replications=50, **HERE).verdict == "wrong"
+
+
+def test_the_schrodinger_models_misfit_is_ranked_too():
+    obs = bz.Schrodinger.simulate(3, 7, 0.001, seed=0)
+    prior = priors.GaussianWavelet(1.0, 0.2, levels=1, mean_width=0.3)
+    model = bz.Schrodinger(obs, 0.001, prior=prior)
+    result = bz.calibration_study(model, "laplace", replications=40, **HERE)
+    assert result.passed and "misfit" in result.ranks, result
 
 
 def test_calibration_refuses_a_flat_prior():

@@ -18,36 +18,35 @@ from ..fitting import fit
 from ..inputs import whole
 from ..models.base import Model
 from ..models.points import RowModel
+from ..structures.schrodinger import Potential
 from ..structures.sequence import Sequence
 from ..support import choose, choose_sampler
 from . import journal, runner, simulation
-from .crosscheck import FALSE_ALARM, deviate
+from .crosscheck import TESTS, deviate, entry_name, limit
 from .examples import model_of
 
 RANKED = 100  # draws kept of each fit, spread out so as to be nearly independent
 LEAST = 20  # replications, below which the tests' normal approximations fail
-_TESTS = ("mean", "sd", "5%", "95%")
 
 
-def _quantities(model: Any, name: str, values: Array) -> dict[str, Array]:
-    """A few entries of each row of `values`, and its misfit, which shows data being ignored."""
+def _misfit(model: Any, values: Array) -> Array:
+    """Each row's sum of squares against the data. Its rank shows data being ignored."""
+    structure = model.structure
+    if isinstance(structure, Potential):
+        return structure.squares(values)
+    if isinstance(structure, Sequence):
+        return ((structure.kappa * values - structure.obs) ** 2).sum(axis=1)
+    order, at = np.argsort(model.grid), model.row_query.at
+    means = model.row_means(np.array([np.interp(at, model.grid[order], f[order]) for f in values]))
+    return ((means - model.likelihood.start(model.outcome, model.extra)) ** 2).sum(axis=1)
+
+
+def _quantities(model: Model, name: str, values: Array) -> dict[str, Array]:
+    """A few entries of each row of `values`, and its misfit."""
     size = values.shape[1]
     picks = np.geomspace(1, size, 4) - 1 if name == "coef" else np.linspace(0, size - 1, 5)[1:4]
-    found = {
-        f"{name}[{k + (name == 'coef')}]": values[:, k]
-        for k in np.unique(picks.round().astype(int))
-    }
-    if isinstance(structure := model.structure, Sequence):
-        found["misfit"] = ((structure.kappa * values - structure.obs) ** 2).sum(axis=1)
-    elif isinstance(model, RowModel):
-        order, at = np.argsort(model.grid), model.row_query.at
-        means = model.row_means(
-            np.array([np.interp(at, model.grid[order], f[order]) for f in values])
-        )
-        found["misfit"] = ((means - model.likelihood.start(model.outcome, model.extra)) ** 2).sum(
-            axis=1
-        )
-    return found
+    entries = {entry_name(name, k): values[:, k] for k in picks.round().astype(int)}
+    return entries | {"misfit": _misfit(model, values)}
 
 
 @dataclass
@@ -99,14 +98,14 @@ class Calibration:
 
         scores, count = special.ndtri(self.ranks), len(self.ranks)
         z = {
-            name: [deviate(test, v.to_numpy(), count) for test in _TESTS]
+            name: [deviate(test, v.to_numpy(), count) for test in TESTS]
             for name, v in scores.items()
         }
-        return pd.DataFrame(z, index=list(_TESTS)).T
+        return pd.DataFrame(z, index=list(TESTS)).T
 
     @property
     def threshold(self) -> float:
-        return float(-special.ndtri(FALSE_ALARM / 2 / max(1, self.table.size)))
+        return limit(self.table.size)
 
     @property
     def verdict(self) -> str:
@@ -149,7 +148,8 @@ def summarise(settings: dict[str, Any], results: journal.Results) -> Calibration
     found = [results[task] for task in sorted(results)]
     fitted = [r for r in found if isinstance(r, dict)]
     failures = [r for r in found if isinstance(r, str)]
-    ranks = pd.DataFrame([r["ranks"] for r in fitted])
+    # A study that two releases shared has only the quantities that both ranked.
+    ranks = pd.DataFrame([r["ranks"] for r in fitted]).dropna(axis=1)
     return Calibration(ranks, failures, sum(r["warned"] for r in fitted), settings["title"])
 
 
@@ -199,14 +199,9 @@ def calibration_study(
         "replications": whole("replications", replications, 1),
         "seed": whole("seed", seed, 0),
     }
-    tasks, where = (
-        [(k,) for k in range(replications)],
-        runner.Where(path, workers, client, progress),
-    )
-    result = summarise(
-        settings,
-        runner.run("calibration", settings, _Trial(model, seed, options), tasks, where),
-    )
+    trial, tasks = _Trial(model, seed, options), [(k,) for k in range(replications)]
+    where = runner.Where(path, workers, client, progress)
+    result = summarise(settings, runner.run("calibration", settings, trial, tasks, where))
     if len(result.failures) == replications:
         raise ValueError(f"every fit failed: {result.failures[0]}")
     if result.failures:  # leaving out some data sets, whatever their truths, keeps ranks uniform

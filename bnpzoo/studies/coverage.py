@@ -15,10 +15,9 @@ from .replication import CURVE_METHODS, CURVE_SETS, SEQUENCE_SETS, Replication
 
 
 def _problems(given: Any) -> dict[str, Any]:
-    items = catalogue.SUITE if isinstance(given, str) and given == "suite" else given
-    found = [
-        catalogue.get(p) if isinstance(p, str) else p for p in runner.listed("problems", items)
-    ]
+    suite = {"suite": catalogue.SUITE}
+    items = [item for p in runner.listed("problems", given) for item in suite.get(p, [p])]
+    found = [catalogue.get(p) if isinstance(p, str) else p for p in items]
     if {type(p) for p in found} not in ({RegressionProblem}, {SequenceProblem}):
         raise ValueError(
             "problems must be names or entries of bnpzoo.problems, and either all regression or "
@@ -99,9 +98,14 @@ def coverage_study(
         counts = [positive("n", v) for v in runner.listed("n", 200 if n is None else n)]
         sizes = [whole("n", v if v % 1 else int(v), 2) for v in counts]
         methods = _specs("method", methods, CURVE_METHODS, "smooth")
+        units = {m.get("time_unit") for m in methods.values() if not callable(m)}
+        if deriv and units - {None, "day"}:
+            raise ValueError(
+                "the truth's derivative is per day, so deriv= takes no other time_unit"
+            )
         usual = all(not callable(m) and m["method"] == "smooth" for m in methods.values())
         sets = _specs("set", sets, CURVE_SETS, "confidence_band" if usual else "credible_band")
-    settings = {
+    settings: dict[str, Any] = {
         "problems": list(named),
         "n": sorted(sizes),
         "methods": list(methods),
@@ -114,7 +118,7 @@ def coverage_study(
         "data": data,
         "options": journal.fingerprint([methods, sets]),
     }
-    cells = list(product(named, settings["n"], methods))  # type: ignore[call-overload]
+    cells = list(product(named, settings["n"], methods))
     # In this order, a study that is cut short has about as many replications in every cell.
     tasks = [(*cell, number) for number in range(replications) for cell in cells]
     work = Replication(named, methods, sets, level, deriv, seed, bool(fresh_x))

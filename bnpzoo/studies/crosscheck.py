@@ -5,10 +5,9 @@ sampler is right these are standard normal, whatever the posterior's shape, so t
 mean square and their counts beyond the exact quantiles all have known laws.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import special
@@ -25,6 +24,7 @@ from . import schrodinger_reference
 FALSE_ALARM = 0.005
 LEAST_ESS = 100
 LEVEL = 0.95
+TESTS = ("mean", "sd", "5%", "95%")
 _SCORES = np.linspace(-4, 4, 41)
 _TAIL = special.ndtri(LEVEL)
 _SIMULATED = 60_000
@@ -40,7 +40,7 @@ class Margin:
     sd: float
     quantiles: Array
     size: float = np.inf
-    tests: tuple[str, ...] = ("mean", "sd", "5%", "95%")
+    tests: tuple[str, ...] = TESTS
 
     @classmethod
     def simulated(cls, name: str, values: Array, **options: Any) -> "Margin":
@@ -53,6 +53,16 @@ class Margin:
             return (self.mean, draws.mean()) if test == "mean" else (self.sd, draws.std())
         p = 1 - LEVEL if test == "5%" else LEVEL
         return float(np.interp(special.ndtri(p), _SCORES, self.quantiles)), np.quantile(draws, p)
+
+
+def entry_name(name: str, k: int) -> str:
+    """Coefficients count from 1, as in the equations."""
+    return f"{name}[{k + (name == 'coef')}]"
+
+
+def _fields(idata: Any) -> list[Field]:
+    """What bands are built from, and what balls are."""
+    return [from_draws(idata, series, None, diagnose=False) for series in (False, True)]
 
 
 class Reference:
@@ -98,7 +108,7 @@ class Reference:
         """Draws of `fit`'s model that stand in for the truth. Their own error is allowed for."""
         posterior = _arviz.groups(idata)["posterior"]
         theta = {str(key): values.values.ravel() for key, values in posterior.data_vars.items()}
-        curve, ball = (from_draws(idata, series, None, diagnose=False) for series in (False, True))
+        curve, ball = _fields(idata)
         reference = cls(fit, theta, curve, ball, name, effective_size or np.inf)
         if effective_size is None:
             for margin, size in zip(reference.margins, reference._scores(reference.read(idata))[1]):
@@ -112,17 +122,12 @@ class Reference:
 
     @staticmethod
     def _coordinates(field: Field, picks: Array, name: str) -> list[Margin]:
-        law = field.law
+        law, labels = field.law, [entry_name(name, k) for k in picks]
         if isinstance(law, Sample) or not law.normal:
             draws = law.simulate(lambda f: f[:, picks], _SIMULATED // 2).T
-            return [
-                Margin.simulated(f"{name}[{k + (name == 'coef')}]", d) for k, d in zip(picks, draws)
-            ]
-        quantiles = law.quantile(special.ndtr(_SCORES), picks)
-        return [
-            Margin(f"{name}[{k + (name == 'coef')}]", law.mean[k], law.sd[k], column)
-            for k, column in zip(picks, quantiles.T)
-        ]
+            return list(map(Margin.simulated, labels, draws))
+        quantiles = law.quantile(special.ndtr(_SCORES), picks).T
+        return list(map(Margin, labels, law.mean[picks], law.sd[picks], quantiles))
 
     def distance(self, draws: Array) -> Array:
         weights = self.ball.cells if self.ball.index is None else np.ones(draws.shape[1])
@@ -132,21 +137,13 @@ class Reference:
         """The draws of each margin's quantity, as (chain, draw, quantity)."""
         posterior = _arviz.groups(idata)["posterior"]
         shape = posterior.sizes["chain"], posterior.sizes["draw"]
-        curves, ball = (
-            from_draws(idata, series, None, diagnose=False).law for series in (False, True)
-        )
-        f, terms = curves.values, ball.values  # type: ignore[union-attr]
+        f, terms = (cast(Sample, field.law).values for field in _fields(idata))
         hypers = [
             self._spread(name, posterior[name].transpose("chain", "draw").values.ravel())
             for name in self.hypers
         ]
-        parts = [
-            *hypers,
-            f[:, self.points],
-            terms[:, self.terms],
-            self.distance(terms),
-            self.deviation(f),
-        ]
+        entries = f[:, self.points], terms[:, self.terms]
+        parts = *hypers, *entries, self.distance(terms), self.deviation(f)
         return np.column_stack(parts).reshape(*shape, -1)
 
     def _scores(self, draws: Array) -> tuple[Array, Array]:
@@ -167,18 +164,15 @@ class Reference:
         for k, margin in enumerate(self.margins):
             count = 1 / (1 / ess[k] + 1 / margin.size)
             for test in margin.tests:
-                exact, sampled = margin.statistic(test, draws[..., k])
-                rows.append(
-                    (
-                        margin.name,
-                        test,
-                        exact,
-                        sampled,
-                        deviate(test, scores[..., k], count),
-                        min(ess[k], margin.size),
-                    )
-                )
+                values = margin.statistic(test, draws[..., k])
+                z = deviate(test, scores[..., k], count)
+                rows.append((margin.name, test, *values, z, min(ess[k], margin.size)))
         return Report(rows, self.name)
+
+
+def limit(comparisons: int) -> float:
+    """The |z| that a right sampler passes in some comparison with chance at most FALSE_ALARM."""
+    return float(-special.ndtri(FALSE_ALARM / 2 / max(1, comparisons)))
 
 
 def deviate(test: str, scores: Array, count: float) -> float:
@@ -212,8 +206,7 @@ class Report:
 
     @property
     def threshold(self) -> float:
-        """The |z| that a right sampler passes in some row with chance at most FALSE_ALARM."""
-        return float(-special.ndtri(FALSE_ALARM / 2 / len(self.rows)))
+        return limit(len(self.rows))
 
     @property
     def verdict(self) -> str:
@@ -225,11 +218,14 @@ class Report:
     def passed(self) -> bool:
         return self.verdict == "passed"
 
+    @property
+    def _kinds(self) -> Any:
+        return self.table["quantity"].str.replace(r"\[.*", "", regex=True)
+
     def _worst(self) -> Any:
         """For each kind of quantity and statistic, the row that agrees least."""
-        table = self.table.assign(size=self.table["z"].abs())
-        kind = table["quantity"].str.replace(r"\[.*", "", regex=True)
-        return self.table.loc[table.groupby([kind, "statistic"], sort=False)["size"].idxmax()]
+        sizes = self.table["z"].abs().groupby([self._kinds, self.table["statistic"]], sort=False)
+        return self.table.loc[sizes.idxmax()]
 
     def __repr__(self) -> str:
         lines = [
@@ -250,7 +246,7 @@ class Report:
         """Every comparison's z, by kind of quantity, against the limit."""
         labels = ("sampled less exact, in Monte Carlo standard errors", "")
         ax = plots.axes(ax, labels, f"Cross-check against {self.reference}: {self.verdict}")
-        row, kinds = self.table["quantity"].str.replace(r"\[.*", "", regex=True).factorize()
+        row, kinds = self._kinds.factorize()
         ax.axvspan(
             -self.threshold, self.threshold, color=plots.BLUE, alpha=0.1, lw=0, label="allowed"
         )
@@ -274,22 +270,20 @@ def crosscheck(fit: Fit, idata: Any = None) -> Report:
     return reference_for(fit).check(fit.idata if idata is None else idata)
 
 
-# For a model with no exact engine: a function that may find it a better reference than a second
-# sampler, as (name, draws, their effective size).
-REFERENCES: dict[str, Callable[[Fit], tuple[str, Any, float | None] | None]] = {
-    "Schrodinger": schrodinger_reference.reference
-}
+def weighted_reference(fit: Fit) -> Reference | None:
+    """A reference from importance sampling, where the model has one and it can be trusted."""
+    found = schrodinger_reference.reference(fit) if fit.model.entry == "Schrodinger" else None
+    return Reference.from_draws(fit, *found) if found else None
 
 
 def reference_for(fit: Fit) -> Reference:
     """The exact posterior, or failing that the best stand-in for it."""
-    entry = fit.model.entry
-    if "exact" in TABLE[entry].engines:
+    if "exact" in TABLE[fit.model.entry].engines:
         exact = fit if fit.engine == "exact" else fit_model(fit.model, fit.method, "exact", seed=0)
         assert isinstance(exact, MixtureFit)
         return Reference.exact(exact)
-    if entry in REFERENCES and (found := REFERENCES[entry](fit)):
-        return Reference.from_draws(fit, found[1], found[0], found[2])
+    if found := weighted_reference(fit):
+        return found
     other, name = ("pymc", "PyMC") if fit.engine == "stan" else ("stan", "Stan")
     run = fit_model(fit.model, fit.method, other, seed=fit.seed + 1, progress=False)
     return Reference.from_draws(fit, run.idata, f"a run of {name}")

@@ -10,6 +10,7 @@ import numpy as np
 from .._common import Array
 from ..inputs import Axis, numbers, positive, same_length
 from ..problems import RegressionProblem, SequenceProblem
+from ..sets.base import Set
 from . import journal
 
 JUDGED = 150  # points at which a user's own curve is checked
@@ -33,6 +34,10 @@ class CurveDesign:
     def wanted(self) -> Array:
         return self.goal(self.at)
 
+    def truth_for(self, found: Any) -> Any:
+        """What a user's own set, on points of its own, must hold."""
+        return self.goal
+
     def data(self, rng: np.random.Generator) -> tuple:
         noise = numbers("noise", self.noise(rng))
         same_length(x=self.values, noise=noise)
@@ -55,6 +60,11 @@ class SequenceDesign:
     @cached_property
     def wanted(self) -> Array:
         return self.problem.coefficients()
+
+    def truth_for(self, found: Any) -> Any:
+        """The function for a set of curves, and otherwise its coefficients."""
+        on_points = isinstance(found, Set) and found.field.t is not None
+        return self.problem.truth if on_points else self.wanted
 
 
 def of_problem(

@@ -48,7 +48,7 @@ class Multipliers:
     on a lattice, always for the same `template` data so that their order cannot matter.
     """
 
-    template: MixtureFit
+    template: Any  # a MixtureFit
     at: Any
     deriv: int
     level: float
@@ -60,7 +60,8 @@ class Multipliers:
             isinstance(result, MixtureFit)
             and result.method != "hb"
             and isinstance(result.structure, StateSpace)
-            and result.model.noise_model is None  # type: ignore[attr-defined]
+            and isinstance(result.model, GPRegression)
+            and result.model.noise_model is None
             and all(h.amplitude or not h.free for h in result.hypers)
         )
 
@@ -85,11 +86,11 @@ class Multipliers:
 
 def _judge(found: Any, truth: Any) -> list[float]:
     """Whether a set holds the truth, the share of a band's points that do, and the set's size."""
-    if hasattr(found, "lower") and np.ndim(found.lower):
+    if hasattr(found, "lower") and hasattr(found, "x"):
         values = truth(found.x) if callable(truth) else truth
         share = np.mean((found.lower <= values) & (values <= found.upper))
         return [float(share == 1), share, np.mean(found.upper - found.lower)]
-    width = found.upper - found.lower if hasattr(found, "lower") else np.nan
+    width = np.mean(found.upper - found.lower) if hasattr(found, "lower") else np.nan
     size = found.diameter if hasattr(found, "diameter") else getattr(found, "radius", width)
     return [float(found.contains(truth)), np.nan, size]
 
@@ -157,17 +158,18 @@ class Replication:
         kind = SeriesRegression if options["method"] == "lepski" or "basis" in own else GPRegression
         return fit(kind(*data, **own), **options)
 
-    def _measure(self, result: Fit, spec: Any, task: tuple, design: Any) -> list[float]:
+    def _measure(self, result: Fit, spec: Any, cell: tuple[str, float, str], design: Any) -> list:
         if callable(spec):
-            return _judge(spec(result), getattr(design, "goal", design.wanted))
+            found = spec(result)
+            return _judge(found, design.truth_for(found))
         kind, options = spec["set"], {key: value for key, value in spec.items() if key != "set"}
         if isinstance(design, SequenceDesign):
             return _judge(SEQUENCE_SETS[kind](result, self.level, **options), design.wanted)
-        method = self.methods[task[2]]
+        method = self.methods[cell[2]]
         same_model = not (self.fresh_x or callable(method) or method["method"] == "smooth")
         if spec == {"set": "credible_band"} and same_model and Multipliers.applies(result):
             where = design.at, self.deriv, self.level
-            table = self._once(task[:3], lambda: Multipliers(self.fit(*task[:3], 0), *where))  # type: ignore[arg-type, call-arg]
+            table = self._once(cell, lambda: Multipliers(self.fit(*cell, 0), *where))
             return _judge(table.band(result), design.wanted)
         found = CURVE_SETS[kind](result, self.level, at=design.at, deriv=self.deriv, **options)
         return _judge(found, design.wanted)

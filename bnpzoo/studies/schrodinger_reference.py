@@ -15,7 +15,6 @@ from .._common import Array, Theta, batches
 from ..draws import all_hypers, assemble
 from ..engines.exact import Hyperposterior
 from ..fits import Fit
-from ..hyperpriors import Hyper
 from ..structures.base import columns, lanes_of
 from ..structures.schrodinger import Potential
 
@@ -92,14 +91,14 @@ def _tail_shape(weight: Array) -> float:
     return float(np.mean(top[1:] - top[0]))
 
 
-def reference(fit: Fit) -> tuple[str, Any, float] | None:
-    """A name, draws and their effective size; or None if the weights are too uneven to trust."""
+def reference(fit: Fit) -> tuple[Any, str, float] | None:
+    """Draws, a name and their effective size; or None if the weights are too uneven to trust."""
     if not isinstance(fit.structure, Potential):
         raise ValueError(
             f"engine={fit.engine!r} gives the posterior of another prior, so it has nothing to "
             "agree with; cross-check a fit from another engine"
         )
-    hypers: tuple[Hyper, ...] = fit.model.hypers({} if fit.method == "hb" else fit.hyper)
+    hypers = fit.model.hypers({} if fit.method == "hb" else fit.hyper)
     structure = fit.structure.holding(hypers)
     size = POINTS[structure.grid.dims]
     for count in size // 16, size:  # a small trial saves the time of a hopeless run
@@ -120,4 +119,4 @@ def reference(fit: Fit) -> tuple[str, Any, float] | None:
         if structure.size <= FEW
         else "an importance-corrected Laplace approximation"
     )
-    return f"{name} ({effective:,.0f} effective)", idata, 1 / (1 / effective + 1 / DRAWS)
+    return idata, f"{name} ({effective:,.0f} effective)", 1 / (1 / effective + 1 / DRAWS)

@@ -13,7 +13,7 @@ from ..models.base import Model
 from ..sets.ball import credible_ball
 from ..sets.band import credible_band
 from ..support import TABLE
-from .crosscheck import LEVEL, REFERENCES, Reference, Report, reference_for
+from .crosscheck import LEVEL, Reference, Report, reference_for, weighted_reference
 
 DRAWS = 20_000  # exact ones, to weigh a set with: a mass near 0.95 has standard error 0.0015
 LONG_RUN = 5000  # draws in each of four chains, where there is no exact posterior
@@ -39,17 +39,16 @@ class Score(Report):
 
 def _long_run(model: Model, method: str) -> tuple[Fit, Reference]:
     try:
-        engine, name = toolchain.find() and "stan", "Stan"
+        toolchain.find()
+        engine, name = "stan", "Stan"
     except (FileNotFoundError, ModuleNotFoundError):
         engine, name = "pymc", "PyMC"
     run = fit(
         model, method, engine, LONG_RUN, seed=2**20, target_accept=0.95, cores=1, progress=False
     )
-    found = REFERENCES[model.entry](run) if model.entry in REFERENCES else None
-    if not found and run.diagnostics["warnings"]:
-        name += f" ({run.diagnostics['warnings'][0]})"
-    name, idata, size = found or (f"a long run of {name}", run.idata, None)
-    return run, Reference.from_draws(run, idata, name, size)
+    name += "".join(f" ({warning})" for warning in run.diagnostics["warnings"][:1])
+    found = weighted_reference(run)
+    return run, found or Reference.from_draws(run, run.idata, f"a long run of {name}")
 
 
 class Judge:
