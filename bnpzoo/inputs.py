@@ -67,9 +67,8 @@ def numbers(name: str, values: Any, missing: bool = False) -> Array:
     """A fresh float vector. Missing and masked entries become NaN, if `missing` allows them."""
     array = column(name, values)
     if array.dtype.kind not in "fiubO":
-        kind = {"c": "complex numbers", "M": "dates", "m": "durations"}.get(
-            array.dtype.kind, "text"
-        )
+        kinds = {"c": "complex numbers", "M": "dates", "m": "durations"}
+        kind = kinds.get(array.dtype.kind, "text")
         raise ValueError(f"{name} must hold real numbers, not {kind}")
     if array.dtype.kind == "O":
         import pandas as pd
@@ -169,13 +168,13 @@ class Axis:
 
     def encode(self, name: str, values: Any, missing: bool = False) -> Array:
         """Numbers from x or from prediction points. Dates with no zone are read in the data's."""
-        if self.origin and isinstance(values, str | list | tuple):
+        times = _as_times(name, values)
+        if self.origin and times is None:
             import pandas as pd
 
-            if column(name, values).dtype.kind == "U":
-                values = pd.to_datetime(column(name, values), format="ISO8601")
-        times = _as_times(name, values)
-        if times is None and self.origin:
+            if pd.api.types.infer_dtype(text := column(name, values)) == "string":
+                times = pd.to_datetime(text, format="ISO8601")
+        if self.origin and (times is None or times.dtype.kind == "m"):
             raise ValueError(f"x holds dates, so {name} must hold dates too")
         if times is None:
             return numbers(name, values, missing)

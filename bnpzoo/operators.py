@@ -147,4 +147,4 @@ def blur_matrix(x: Any, grid: Any, kernel: Callable[[Array], Array]) -> Array:
     if len(grid) < 2 or (np.diff(grid) <= 0).any():
         raise ValueError("grid must hold at least two points, in increasing order")
     widths = np.diff(np.r_[grid[0], (grid[1:] + grid[:-1]) / 2, grid[-1]])
-    return np.asarray(kernel(x[:, None] - grid), dtype=float) * widths
+    return np.broadcast_to(kernel(x[:, None] - grid), (len(x), len(grid))) * widths

@@ -44,14 +44,15 @@ def decode(value: Any, arrays: list[Array], roots: tuple[type, ...]) -> Any:
     if "zone" in value:
         import pandas as pd
 
-        return pd.DatetimeIndex(decode(value["utc"], arrays, roots), tz="UTC").tz_convert(
-            value["zone"]
-        )
+        utc = pd.DatetimeIndex(decode(value["utc"], arrays, roots), tz="UTC")
+        return utc.tz_convert(value["zone"])
     if "values" in value:
         return frozen(np.array(value["values"], dtype=value["dtype"]).reshape(value["shape"]))
     if "array" in value:
         return frozen(arrays[value["array"]].astype(value["dtype"]))
-    kind = _family(roots)[value["record"]]
+    kind = _family(roots).get(value["record"])
+    if kind is None:
+        raise ValueError(f"only bnpzoo's own classes are saved, and {value['record']} is not one")
     saved = {name: decode(item, arrays, roots) for name, item in value["fields"].items()}
     # Saved records were checked when they were made, and building them again would lose what
     # that settled, such as the count of dropped rows. A field added since keeps its default.

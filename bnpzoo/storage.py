@@ -25,6 +25,7 @@ def save(fit: Fit, path: str | PathLike[str]) -> None:
 
     arrays: list[Array] = []
     record = json.dumps(records.encode(fit, arrays))
+    records.decode(json.loads(record), arrays, ROOTS)  # refuses now what `load` would later
     own = {f"a{k}": ([f"a{k}_{axis}" for axis in range(a.ndim)], a) for k, a in enumerate(arrays)}
     # An exact fit that has made no draws saves none.
     groups = _arviz.groups(fit.idata) if "idata" in vars(fit) else {}

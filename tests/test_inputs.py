@@ -137,8 +137,11 @@ def test_dates_in_any_form(kind):
 def test_dates_and_numbers_do_not_mix():
     fit = bz.smooth(DAYS, y)
     assert fit.mean(["2021-03-05"]) == pytest.approx(fit.mean([datetime.date(2021, 3, 5)]))
-    with pytest.raises(ValueError, match="must hold dates"):
-        fit.mean([4.0])
+    for text in np.array(["2021-03-05"]), pd.Series(["2021-03-05"]):
+        assert fit.mean(text) == fit.mean("2021-03-05")
+    for at in [4.0], DAYS - DAYS[0]:
+        with pytest.raises(ValueError, match="must hold dates"):
+            fit.mean(at)
     with pytest.raises(ValueError, match="time_unit applies only"):
         bz.smooth(x, y, time_unit="day")
 
@@ -256,6 +259,13 @@ def test_models_are_immutable_and_own_their_data():
         model.prior = None
 
 
+def test_a_model_on_ones_own_features_can_be_copied_with_changes():
+    model = bz.SeriesRegression(x, y, bz.bases.Features(lambda x: np.c_[x, x**2]))
+    assert model.changed(sigma=0.2).terms == 2
+    with pytest.raises(ValueError, match="all of its columns"):
+        model.changed(terms=1)
+
+
 def test_users_text_stays_text_in_plots():
     fit = bz.smooth(
         pd.Series(x, name=r"$\bad_$"),
@@ -265,3 +275,8 @@ def test_users_text_stays_text_in_plots():
     ax = fit.curve(group="$^$").plot()
     ax.figure.canvas.draw()  # as mathematics, these would not parse
     assert ax.get_ylabel() == "$a_b$: $^$"
+
+
+def test_a_constant_kernel_integrates_the_curve_for_every_x():
+    forward = bz.operators.blur_matrix(AT, [0, 0.5, 1], lambda lag: 2)
+    np.testing.assert_array_equal(forward, [[0.5, 1, 0.5]] * 3)

@@ -238,6 +238,7 @@ def test_the_efficient_sd_is_that_of_least_squares_on_the_nodes(shape):
     wanted = model.sigma * np.linalg.norm(np.linalg.solve(slopes, cell * psi(grid.nodes)))
     assert bz.functional_interval(fit, psi).efficient_sd == pytest.approx(wanted, rel=1e-4)
     assert bz.functional_interval(fit, slanted).efficient_sd is None
+    assert bz.functional_interval(fit, psi, at=model.grid[:40]).efficient_sd is None
 
 
 @pytest.mark.ecosystem

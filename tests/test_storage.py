@@ -66,6 +66,15 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
 
 
+def test_a_fit_that_could_never_be_loaded_is_not_saved(tmp_path):
+    class Mine(bz.priors.Sobolev):
+        pass
+
+    fit = bz.fit(bz.problems.standard.simulate(100, 0, 20, Mine(1.0, 1.0)))
+    with pytest.raises(ValueError, match="Mine is not one"):
+        fit.save(tmp_path / "fit.nc")
+
+
 @pytest.mark.parametrize(
     ("attrs", "message"), [({}, "not a saved"), ({"bnpzoo_format": 99}, "upgrade")]
 )

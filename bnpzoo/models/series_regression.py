@@ -40,9 +40,7 @@ class SeriesRegression(PointModel):
     _: KW_ONLY
     terms: int | Geometric | None = None
     scale: Spec = None
-    known: Any = field(
-        default=None, init=False
-    )  # own features: sorted points, and their values there
+    known: Any = field(default=None, init=False)  # sorted points, and own features' values there
 
     def __post_init__(self) -> None:
         if not isinstance(self.basis, Basis):
@@ -57,7 +55,7 @@ class SeriesRegression(PointModel):
         if isinstance(self.basis, Features):
             at = np.union1d(self.points, self.grid)
             self._set(known=(frozen(at), frozen(self._own_features(at))))
-            if self.terms is not None:
+            if self.terms not in (None, self.known[1].shape[1]):
                 raise ValueError("Features uses all of its columns, so it takes no terms")
             self._set(terms=self.known[1].shape[1])
         if isinstance(self.terms, int) and not self.basis.least_terms <= self.terms <= MAX_TERMS:
@@ -105,9 +103,8 @@ class SeriesRegression(PointModel):
         least = self.basis.least_terms
         most = max(least + 1, min(len(self.pooled.x) / 3, 6 * len(self.y) ** (1 / 3), MAX_CHOSEN))
         sizes = np.geomspace(least, most, int(np.log(most / least) / 0.08) + 2).round().astype(int)
-        return np.unique(
-            sizes | isinstance(self.basis, Fourier)
-        ).tolist()  # a sine with each cosine
+        odd = isinstance(self.basis, Fourier)  # a sine with each cosine
+        return np.unique(sizes | odd).tolist()
 
     @property
     def entry(self) -> str:
@@ -121,14 +118,8 @@ class SeriesRegression(PointModel):
         if self.known:
             unit = float(np.sqrt(self.known[1].var(axis=0).sum())) or 1.0
         size, low = scales.size / unit, 1e-3 * scales.noise / np.sqrt(scales.n) / unit
-        scale = Hyper(
-            "scale",
-            chosen(self.scale, LogNormal(np.log(size), 1.5)),
-            low,
-            1e7 * size,
-            True,
-            typical=size,
-        )
+        prior = chosen(self.scale, LogNormal(np.log(size), 1.5))
+        scale = Hyper("scale", prior, low, 1e7 * size, amplitude=True, typical=size)
         terms = [terms_hyper(self.terms, self.choices, 20.0)] * (len(self.choices) > 1)
         *smaller, largest = map(self._design, self.choices)
         return Rotated(

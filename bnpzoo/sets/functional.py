@@ -57,12 +57,13 @@ class Interval:
 def _on_coefficients(field: Field, psi: Any) -> tuple[Array, float]:
     """psi's own coefficients, and the functional's value at the offset."""
     assert field.expansion
-    (start, stop), given = field.expansion.interval, psi
-    if callable(psi):
-        given = lambda x: field.call(psi, x, "psi")  # noqa: E731
-    else:
-        values = numbers("psi", psi)
-        given = lambda x: np.interp(x, np.linspace(start, stop, len(values)), values)  # noqa: E731
+    (start, stop), values = field.expansion.interval, None if callable(psi) else numbers("psi", psi)
+
+    def given(x: Array) -> Array:
+        if values is None:
+            return field.call(psi, x, "psi")
+        return np.interp(x, np.linspace(start, stop, len(values)), values)
+
     offset, span = field.expansion.offset, stop - start
     total = span * given(start + span * (np.arange(4096) + 0.5) / 4096).mean()
     return span * field.expansion.project(given, offset=0.0), offset * total
@@ -102,9 +103,8 @@ def functional_interval(
         weights, constant = _on_coefficients(field, psi)
         own, count = _pooled(field, weights)
     else:
-        own = weights = field.evaluate(psi, "psi")[: field.size] * (
-            1 if field.t is None else field.cells
-        )
+        cells = 1 if field.t is None else field.cells
+        own = weights = field.evaluate(psi, "psi")[: field.size] * cells
         count = np.ones(len(own))
     if isinstance(field.law, Mixture) and field.law.normal:
         law: Mixture | Sample = field.law.projected(own, constant)
@@ -112,13 +112,13 @@ def functional_interval(
         rng = np.random.default_rng(0)
 
         def statistic(f: Array) -> Array:  # a pooled coordinate is a length, so give it a direction
-            return (
-                f * np.where(count == 1, 1, rng.standard_normal(f.shape) / np.sqrt(count))
-            ) @ own
+            direction = np.where(count == 1, 1, rng.standard_normal(f.shape) / np.sqrt(count))
+            return (f * direction) @ own
 
         law = Sample(constant + field.law.simulate(statistic, 40_000)[:, None])
     lower, upper = law.quantile(np.array([1 - level, 1 + level]) / 2)[:, 0].tolist()
-    efficient = post.model.efficient_sd(post, psi) if hasattr(post, "model") else None
+    whole = at is None and hasattr(post, "model")  # the theory is for the whole domain
+    efficient = post.model.efficient_sd(post, psi) if whole else None
     center, sd = float(law.mean[0]), float(law.sd[0])
     return Interval(
         level, center, sd, lower, upper, efficient, field.warnings, law, field, weights, constant
