@@ -42,19 +42,15 @@ class SequenceProblem:
     ) -> Model:
         """A model holding fresh data. By default 4 sqrt(n) coefficients are seen, from 200 to 20,000."""
         n = positive("n", n)
-        count = (
-            int(np.clip(4 * np.sqrt(n), 200, 20_000)) if count is None else whole("count", count, 1)
-        )
+        usual = int(np.clip(4 * np.sqrt(n), 200, 20_000))
+        count = usual if count is None else whole("count", count, 1)
         kappa = self.operator.singular_values(count) if self.operator else 1.0
-        obs = kappa * self.coefficients(count) + np.random.default_rng(seed).normal(
-            0, n**-0.5, count
-        )
+        noise = np.random.default_rng(seed).normal(0, n**-0.5, count)
+        obs = kappa * self.coefficients(count) + noise
         options = {"prior": prior or Sobolev(scale=1.0), "basis": self.basis}
-        return (
-            InverseProblem(obs, n, self.operator, **options)
-            if self.operator
-            else WhiteNoise(obs, n, **options)
-        )
+        if self.operator:
+            return InverseProblem(obs, n, self.operator, **options)
+        return WhiteNoise(obs, n, **options)
 
 
 @dataclass(frozen=True)
@@ -109,13 +105,14 @@ GAP_PRECISIONS = (30.0, 30.0**4, 30.0**16)
 
 def _gapped(i: Array) -> Array:
     """Smoothness 1, but with blocks that are just too small to see at each of GAP_PRECISIONS."""
-    return sum(((np.cbrt(n) < i) & (i < 2 * np.cbrt(n))) / np.sqrt(n) for n in GAP_PRECISIONS)  # type: ignore[return-value]
+    blocks = [((np.cbrt(n) < i) & (i < 2 * np.cbrt(n))) / np.sqrt(n) for n in GAP_PRECISIONS]
+    return np.sum(blocks, axis=0)
 
 
 def _betas(*terms: tuple[float, float, float]) -> Callable[[Array], Array]:
-    return lambda x: sum(
-        w * x ** (a - 1) * (1 - x) ** (b - 1) / special.beta(a, b) for w, a, b in terms
-    )  # type: ignore[return-value]
+    return lambda x: np.sum(
+        [w * x ** (a - 1) * (1 - x) ** (b - 1) / special.beta(a, b) for w, a, b in terms], axis=0
+    )
 
 
 _SEQUENCES = [

@@ -12,10 +12,8 @@ import pandas as pd
 import bnpzoo as bz
 
 data = pd.read_csv(Path(__file__).parent / "data" / "elnino.csv").query("1995 <= year <= 2000")
-when, monthly = (
-    (data["year"] + (data["month"] - 0.5) / 12).to_numpy(),
-    data["temperature"].to_numpy(),
-)
+when = (data["year"] + (data["month"] - 0.5) / 12).to_numpy()
+monthly = data["temperature"].to_numpy()
 forward = (np.abs(when[2:-2, None] - when) < 2.5 / 12) / 5
 averages = (forward @ monthly).round(1)
 

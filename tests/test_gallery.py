@@ -89,9 +89,13 @@ def last_layer(axes):
     return "holds the truth" in axes[1].get_title()
 
 
+def schrodinger(axes):
+    gaps = [abs(float(drawn.get_label().split()[-1]) - 1) for drawn in axes[1].lines[:3]]
+    return gaps[0] > gaps[1] > 0.1 > gaps[2]  # the ratio varies by 0.03 between data sets
+
+
 @pytest.mark.parametrize("script", GALLERY["scripts"](), ids=lambda script: script.stem)
 def test_each_figure_makes_its_point(script, tmp_path):
     axes = GALLERY["draw"](script, tmp_path / "new.png").axes
     assert (ROOT / "docs" / "figures" / "gallery" / f"{script.stem}.png").stat().st_size < 80_000
-    claim = globals().get(script.stem, lambda axes: all(ax.has_data() for ax in axes))
-    assert claim(axes), titles(axes)
+    assert globals()[script.stem](axes), titles(axes)

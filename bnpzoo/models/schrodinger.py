@@ -131,22 +131,20 @@ class Schrodinger(Model):
         most = min(np.log2(len(self.obs) + 1) - 1, np.log2(MAX_COEFFICIENTS) / dims)
         return self.prior.levels or int(min(wanted, most))
 
-    def _noise_hyper(self) -> Hyper:
-        hyper = noise_hyper(self.sigma, max(float(np.nanstd(self.obs)), self._noise))
-        return replace(hyper, low=self._noise / 100, high=10 * self._noise)
+    def _hypers(self, prior: WaveletPrior) -> tuple[Hyper, ...]:
+        sigma = noise_hyper(self.sigma, max(float(np.nanstd(self.obs)), self._noise))
+        return *prior.hypers(), replace(sigma, low=self._noise / 100, high=10 * self._noise)
 
     @cached_property
     def structure(self) -> Potential:
         prior = replace(self.prior, levels=self.levels)
-        hypers = (*prior.hypers(), self._noise_hyper())
-        return Potential(self.obs.ravel(), self._grid, prior, hypers, self._noise)
+        return Potential(self.obs.ravel(), self._grid, prior, self._hypers(prior), self._noise)
 
     @cached_property
     def _linearized(self) -> Linearized:
-        f = np.exp(best_constant(self.obs.ravel(), self._grid))
+        unit = np.exp(best_constant(self.obs.ravel(), self._grid)) * self.boundary.max()
         prior = GaussianWavelet(self.prior.alpha, self.prior.scale, levels=self.levels)
-        hypers = (*prior.hypers(), self._noise_hyper())
-        return Linearized(self.obs.ravel(), self._grid, prior, hypers, f * self.boundary.max())
+        return Linearized(self.obs.ravel(), self._grid, prior, self._hypers(prior), unit)
 
     def structure_for(self, engine: str) -> Structure:
         return self._linearized if engine == "linearized" else self.structure

@@ -63,8 +63,9 @@ def weak_set(
     """
     if s is not None and delta is not None:
         raise ValueError("give s or delta, not both")
-    name, value, form = ("s", s or 1.0, _power) if delta is None else ("delta", delta, _logarithmic)
-    if s == 0 or positive(name, value) <= 0.5:
+    s = 1.0 if s is None else s
+    name, value, form = ("s", s, _power) if delta is None else ("delta", delta, _logarithmic)
+    if positive(name, value) <= 0.5:
         raise ValueError(f"{name} must exceed 1/2, or white noise has no finite norm")
     return _weak(*_observed(post, level, var_name, center), level, partial(form, value))
 

@@ -15,6 +15,7 @@ from scipy import special
 
 from .._common import Array, Tensor, Theta, batches
 from ..gaussian.mixture import Independent
+from ..priors.series import HeavyTailed
 from .base import lanes_of
 from .sequence import Sequence
 
@@ -49,12 +50,12 @@ class ScaleMixtures(Independent):
 
 @dataclass(eq=False)
 class StudentSequence(Sequence):
+    prior: HeavyTailed
     normal = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.df: float = self.prior.df  # type: ignore[attr-defined]
-        self.dof = None
+        self.df, self.dof = self.prior.df, None
         if len(self.obs) > MAX_COEFFICIENTS:
             raise ValueError(
                 f"the heavy-tailed prior takes at most {MAX_COEFFICIENTS:,} coefficients; "
@@ -72,11 +73,8 @@ class StudentSequence(Sequence):
         ).max()
         log_tau = np.arange(-5, min(reach, 650), min(STEP, self.df**-0.5))
         log_mass = special.log_softmax(-self.df / 2 * (log_tau + np.exp(-log_tau)))
-        spread, kappa, obs = (
-            np.outer(prior, np.exp(log_tau)),
-            self.kappa[:, None],
-            self.obs[:, None],
-        )
+        spread = np.outer(prior, np.exp(log_tau))
+        kappa, obs = self.kappa[:, None], self.obs[:, None]
         total = kappa**2 * spread + noise
         gain = spread / total
         return log_mass - (np.log(total) + obs**2 / total) / 2, gain * kappa * obs, gain * noise

@@ -34,12 +34,6 @@ def figure():
         right.plot(t, stats.gaussian_kde(scores)(t), color=colour, label=label)
     right.plot(t, stats.norm.pdf(t), "--", color="#c0392b", label="normal limit")
     right.set(xlabel="integral less its posterior mean, in efficient sds", ylabel="density")
-    right.spines[["top", "right"]].set_visible(False)
-    right.legend(frameon=False, fontsize="small")
-    fit.plot(left, truth=truth).set_title(f"n = 1e{power}", fontsize="medium")
+    right.legend()
+    fit.plot(left, truth=truth).set_title(f"n = 1e{power}")
     return fig
-
-
-if __name__ == "__main__":
-    figure()
-    plt.show()

@@ -49,7 +49,8 @@ def sample_stan(data, **options):
 
 if __name__ == "__main__":
     t, group, y = simulate(seed=0)
-    idata = (sample_stan if sys.argv[1:] == ["stan"] else sample_pymc)(prepare(t, group, y))
+    sample = {"pymc": sample_pymc, "stan": sample_stan}[sys.argv[1] if sys.argv[1:] else "pymc"]
+    idata = sample(prepare(t, group, y))
     band = bz.credible_band(idata, var_name="f", x=GRID)
     print(band, "holds the truth:", band.contains(truth))
     band.plot(truth=truth, data=(t, y)).figure.savefig("template.png")
