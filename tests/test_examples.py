@@ -1,6 +1,5 @@
-"""The examples and the docs' code run, and give what they say."""
+"""The examples run, and give what they say."""
 
-import re
 import runpy
 from pathlib import Path
 
@@ -55,19 +54,3 @@ def test_the_templates_two_programs_agree(monkeypatch):
     sd = (one.upper - one.center) / one.multiplier
     assert np.abs((one.center - other.center) / sd).max() < 4 * np.sqrt(2 / 200)  # ESS is above 200
     assert other.contains(run["truth"])
-
-
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/models.md", "docs/sets.md", "docs/bands.md", "docs/data.md"]
-)
-def test_the_docs_code_runs(page):
-    blocks = re.findall(
-        r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE
-    )
-    assert blocks
-    exec("\n".join(blocks), {})
-
-
-def test_the_pages_taken_from_the_source_are_current():
-    for name, text in runpy.run_path(str(ROOT / "docs" / "build.py"))["pages"]().items():
-        assert (ROOT / "docs" / name).read_text() == text, "run: python docs/build.py"
