@@ -27,7 +27,7 @@ def compare(name, folder, full):
     """The usual samplers in the default form, and some or all of them in the other forms."""
     first, *others = TABLE[MODELS[name]().entry].forms
     rest = USUAL if full else OTHER_FORMS.get(name)
-    plan = [(USUAL, first)] + [(rest, others)] * bool(rest and others)
+    plan = [(None, first)] + [(rest, others)] * bool(rest and others)
     parts = [
         bz.compare_samplers(name, *rows, chains=2, path=folder / f"{name}-{k}.jsonl")
         for k, rows in enumerate(plan)

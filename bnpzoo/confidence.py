@@ -8,9 +8,10 @@ from scipy import special
 
 from ._common import Array, Theta
 from .gaussian.mixture import Mixture, Weights
+from .gaussian.quadrature import fair_picks
 from .inputs import check_level
-from .sets.band import Band
-from .sets.field import field_of
+from .sets.band import Band, largest_deviation
+from .sets.field import field_of, view_of
 from .structures.base import Query
 
 ROUGHER = 4.0  # the second fit's scale, as a multiple of the first's
@@ -28,8 +29,7 @@ def _normals(size: int) -> Array:
 
 def _thinned(fit: Any) -> Theta:
     """LANES sets of hyperparameters that stand for the whole posterior."""
-    weight = fit.nodes.weights.weight
-    picks = np.searchsorted(weight.cumsum(), (np.arange(LANES) + 0.5) / LANES)
+    picks = fair_picks(fit.nodes.weights.weight, LANES)
     return {h.name: fit.nodes.values(h)[picks] for h in fit.hypers}
 
 
@@ -75,11 +75,7 @@ def confidence_band(fit: Any, level: float = 0.95, at: Any = None, deriv: int = 
     It is the simultaneous credible band, with each edge pushed out where a rougher fit pulls that
     way. Its promise covers the range of the data, for the kinds of truth in docs/bands.md.
     """
-    if not hasattr(fit, "field"):
-        raise TypeError(
-            f"confidence_band takes a Fit or one of its curves, not {type(fit).__name__}"
-        )
-    view = fit.curve() if hasattr(fit, "curve") else fit
+    view = view_of(fit, "confidence_band")
     if not has_confidence_band(view.fit):
         raise ValueError(
             "coverage has been measured only for the models that smooth() chooses for normal noise, "
@@ -92,10 +88,9 @@ def confidence_band(fit: Any, level: float = 0.95, at: Any = None, deriv: int = 
     laws = fit.structure.curve(_thinned(fit), query)
     law = Mixture(lambda _: laws, Weights.equal(LANES), 0)
     lanes = np.repeat(np.arange(LANES), PATHS)
-    gaps = laws.deviations(lanes, _normals(laws.noise_size)).T.reshape(-1, LANES, PATHS)
-    gaps += (laws.mean - law.mean).T[:, :, None]
-    gaps *= 1 / (law.sd[:, None, None] + 1e-300)
-    q = _multiplier(np.abs(gaps, out=gaps).max(axis=0).ravel(), level)
+    paths = laws.deviations(lanes, _normals(laws.noise_size)).T.reshape(-1, LANES, PATHS)
+    paths += laws.mean.T[:, :, None]
+    q = _multiplier(largest_deviation(law.mean, law.sd)(paths.reshape(len(grid), -1).T), level)
     q *= PLUG_IN if fit.method == "eb" else 1.0
 
     name = fit.model.roughness

@@ -7,6 +7,7 @@ from ._common import Array
 from .confidence import confidence_band, has_confidence_band
 from .sets.band import Band, credible_band
 from .sets.field import Field
+from .structures.sequence import Sequence
 
 if TYPE_CHECKING:
     from .fits import Fit
@@ -35,7 +36,8 @@ class Curve:
         fit = self.fit.for_derivative(deriv, self.part)
         model, query = fit.model, fit.model.query(at, deriv, self.part)
         if at is None and model.points is None and not deriv:
-            return getattr(fit.coefficients(), which)[: len(fit.structure.obs)].copy()  # type: ignore[attr-defined]
+            assert isinstance(fit.structure, Sequence)
+            return getattr(fit.coefficients(), which)[: len(fit.structure.obs)].copy()
         if at is None and model.points is not None:
             query = query._replace(at=model.points)
         return getattr(fit.law(query), which).copy()

@@ -11,7 +11,8 @@ from . import _arviz, draws, plots
 from ._common import Array, Text, Theta, declared
 from .curves import Curve
 from .engines.exact import Hyperposterior, profile
-from .gaussian.mixture import Gaussians, Mixture, Weights
+from .gaussian.laws import Gaussians
+from .gaussian.mixture import Mixture, Weights
 from .gaussian.surface import Nodes
 from .hyperpriors import Hyper
 from .inputs import one_of, whole

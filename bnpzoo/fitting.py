@@ -13,7 +13,7 @@ from .draws import all_hypers, assemble
 from .engines.exact import Hyperposterior
 from .engines.run import APPROXIMATIONS, Request
 from .fits import Fit, MixtureFit, SampledFit
-from .inputs import whole
+from .inputs import check_level, whole
 from .models.base import Model
 from .sets.field import SamplingWarning
 from .support import choose, choose_sampler
@@ -70,8 +70,6 @@ def fit(
         return _extended(result, log_likelihood, posterior_predictive)
 
     target_accept = structure.target_accept if target_accept is None else target_accept
-    if not 0 < target_accept < 1:
-        raise ValueError(f"target_accept must lie between 0 and 1, not {target_accept!r}")
     # A sampler is handed the likelihood's maximiser, to hold or to start from, and nothing else.
     maximum = Hyperposterior(structure, hypers, "eb" if method == "hb" else method)
     best = {
@@ -86,7 +84,7 @@ def fit(
         draws=draws,
         chains=chains,
         tune=whole("tune", tune, 1),
-        target_accept=target_accept,
+        target_accept=check_level(target_accept, "target_accept"),
         seed=seed,
         cores=min(chains, available_cores()) if cores is None else whole("cores", cores, 1),
         progress=progress,

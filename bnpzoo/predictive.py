@@ -7,11 +7,13 @@ import numpy as np
 
 from . import _arviz
 from ._common import Array
-from .gaussian.mixture import BLOCK, Gaussians, Independent, Mixture
+from .gaussian.laws import Gaussians, Independent
+from .gaussian.mixture import BLOCK, Mixture
 from .inputs import check_level, numbers
-from .models.points import PointModel, RowModel
+from .models.points import PointModel
+from .models.rows import RowModel
 from .sets.band import Band
-from .sets.field import Sample
+from .sets.field import Sample, view_of
 
 
 def prediction_band(fit: Any, level: float = 0.95, at: Any = None, *, weights: Any = 1.0) -> Band:
@@ -19,11 +21,7 @@ def prediction_band(fit: Any, level: float = 0.95, at: Any = None, *, weights: A
 
     `weights` is the new observation's weight; for counts, its exposure or its number of trials.
     """
-    if not hasattr(fit, "field"):
-        raise TypeError(
-            f"prediction_band takes a Fit or one of its curves, not {type(fit).__name__}"
-        )
-    view = fit.curve() if hasattr(fit, "curve") else fit
+    view = view_of(fit, "prediction_band")
     fit, model, p = view.fit, view.fit.model, np.array([1 - check_level(level), 1 + level]) / 2
     if model.scatter is None:
         raise ValueError(f"this {type(model).__name__} does not observe its curve at points")

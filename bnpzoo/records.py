@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ._common import Array
-from .inputs import frozen, zone_name
+from .axis import zone_name
+from .inputs import frozen
 
 
 def encode(value: Any, arrays: list[Array]) -> Any:

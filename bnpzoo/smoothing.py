@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from ._common import Array, Theta
+from .axis import Axis
 from .engines.exact import Hyperposterior
 from .fits import Fit
 from .fitting import fit
-from .inputs import Axis
 from .models import noise
 from .models.expansion import best_theta
 from .models.gp_regression import GPRegression
 from .models.grouped_regression import GroupedRegression
-from .models.points import cell_of
+from .models.pooling import cell_of
 from .priors import Adaptive, IntegratedBM, Periodic, ThinPlate
 from .structures.base import Query
 

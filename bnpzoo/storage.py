@@ -5,11 +5,11 @@ from os import PathLike
 
 from . import _arviz, records
 from ._common import Array
+from .axis import Axis
 from .bases.base import Basis
 from .files import atomic, check_format, existing
 from .fits import Fit
 from .hyperpriors import Hyper, Hyperprior
-from .inputs import Axis
 from .models.base import Model
 from .models.gridded import Gridded
 from .operators import Operator

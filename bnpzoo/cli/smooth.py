@@ -6,10 +6,11 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from ..axis import TIME_UNITS
 from ..curves import Curve
 from ..families import FAMILIES
 from ..fits import Fit
-from ..inputs import TIME_UNITS, check_level
+from ..inputs import check_level
 from ..smoothing import smooth
 from .shared import add_table_options, figure, outputs, read_table
 

@@ -6,6 +6,7 @@ from .._common import Array, Theta
 from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper, fix
 from ..structures.base import Query, Structure
+from ..structures.basis import Basis
 
 LEPSKI = 1.0  # calibrated by `benchmarks/bands.py lepski`
 _STEP = 5e-3
@@ -68,6 +69,6 @@ def _lepski(structure: Structure, hypers: tuple[Hyper, ...], grid: Array) -> The
 def choose(structure: Structure, hypers: tuple[Hyper, ...], method: str) -> Theta:
     """Every hyperparameter's value under "gcv", "risk" or "lepski", as one lane."""
     if method == "lepski":
-        x = structure.x  # type: ignore[attr-defined]
-        return _lepski(structure, hypers, np.linspace(x[0], x[-1], 1000))
+        assert isinstance(structure, Basis)
+        return _lepski(structure, hypers, np.linspace(structure.x[0], structure.x[-1], 1000))
     return _penalty(structure, hypers, method)

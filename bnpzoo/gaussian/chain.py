@@ -7,7 +7,7 @@ import numpy as np
 
 from .._common import Array
 from .compiled import inline, kernel
-from .mixture import Gaussians
+from .laws import Gaussians
 
 BUNDLE = 64
 

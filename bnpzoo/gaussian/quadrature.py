@@ -59,6 +59,11 @@ def _distinct(keys: Array) -> Array:
     return keys[np.r_[True, keys[1:] != keys[:-1]]]
 
 
+def fair_picks(weights: Array, count: int) -> Array:
+    """`count` positions, each as often as its weight deserves."""
+    return np.searchsorted(weights.cumsum(), (np.arange(count) + 0.5) / count)
+
+
 @dataclass
 class Rule:
     """Nodes with weights that sum to one, and an estimate of the error of posterior means.
@@ -76,7 +81,7 @@ class Rule:
         if self.basis is not None or len(self.weights) <= KEPT:
             return self
         order = np.argsort(self.points.sum(axis=1))  # stratifies the resampling
-        picks = np.searchsorted(self.weights[order].cumsum(), (np.arange(KEPT) + 0.5) / KEPT)
+        picks = fair_picks(self.weights[order], KEPT)
         kept, counts = np.unique(order[picks], return_counts=True)
         return Rule(self.points[kept], counts / KEPT, float(np.hypot(self.error, KEPT**-0.5)))
 

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._common import Array, declared, resource
+from ..axis import Axis
 from ..hyperpriors import Hyper, fix
-from ..inputs import Axis, one_of, plane_points, positive, whole
+from ..inputs import one_of, plane_points, positive, whole
 from ..structures.base import Query, Structure
 from ..support import choose
 

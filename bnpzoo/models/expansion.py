@@ -8,12 +8,13 @@ import numpy as np
 
 from .._common import Array, Theta
 from ..hyperpriors import Hyper
-from ..inputs import one_of
+from ..inputs import one_of, whole
 from ..priors.process import Periodic, ProcessPrior, Scales, SquaredExponential, ThinPlate
 from ..structures.base import Query, Structure
 from ..structures.basis import Basis
 from ..structures.blocks import Spectral
 from ..structures.design import Design
+from .base import Model
 from .noise import neighbour_agreement
 
 MAX_CYCLES = 256
@@ -58,11 +59,28 @@ def check_derivative(prior: Any, query: Query) -> None:
             )
 
 
-def select(prior: Any, choice: dict[str, Any]) -> Any:
-    """One component of a sum, if that is what was asked for."""
-    if set(choice) == {"component"} and isinstance(prior, Mapping):
-        return ((one_of("component", choice["component"], prior), 1.0),)
-    return None
+def poly_degree(prior: Any, given: Any) -> tuple[int, int]:
+    """The degree of the flat polynomial, and the least that leaves the prior's origin immaterial."""
+    terms = components(prior).values()
+    usual = max(term.poly_degree for term in terms)
+    degree = usual if given is None else whole("poly_degree", given, -1, 5)
+    return degree, -1 if all(term.stationary for term in terms) else usual
+
+
+class Summed(Model):
+    """What follows from a `prior` that is a process prior, or a dict of them to add up."""
+
+    prior: Any
+
+    def select(self, **choice: Any) -> Any:
+        if set(choice) == {"component"} and isinstance(self.prior, Mapping):
+            return ((one_of("component", choice["component"], self.prior), 1.0),)
+        return super().select(**choice)
+
+    def query(self, at: Any, deriv: int, part: Any = None) -> Query:
+        query = super().query(at, deriv, part)
+        check_derivative(self.prior, query)
+        return query
 
 
 def describe(model: Any) -> list[str]:

@@ -6,7 +6,7 @@ on features by structures/basis.py.
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,23 +14,22 @@ import numpy as np
 from .._common import Array
 from ..families import FAMILIES, Family
 from ..hyperpriors import HalfNormal, Hyper, LogNormal
-from ..inputs import one_of, positive, whole
+from ..inputs import one_of, positive
 from ..priors.process import Adaptive, IntegratedBM, MarkovPrior, Periodic, Scales, ThinPlate
-from ..structures.base import Query, Structure
+from ..structures.base import Structure
 from ..structures.basis import Basis
 from ..structures.blocks import Representers
 from ..structures.design import Design
 from ..structures.nongaussian import NonGaussian
 from ..structures.rotated import Rotated
 from ..structures.statespace import StateSpace
-from . import expansion
-from .points import PointModel, pool
-
-SAMPLED_CYCLES = 48  # the most that a sampler should carry
+from . import expansion, nongaussian
+from .points import PointModel
+from .pooling import pool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GPRegression(PointModel):
+class GPRegression(expansion.Summed, PointModel):
     """Noisy values y of a curve at any x.
 
     `prior` is a process prior, or a dict of named ones to add up. `poly_degree` is the degree of
@@ -55,21 +54,19 @@ class GPRegression(PointModel):
         terms = expansion.components(self.prior)
         if isinstance(self.prior, Mapping):
             self._set(prior=terms)
-        usual = max(term.poly_degree for term in terms.values())
-        degree = (
-            usual if self.poly_degree is None else whole("poly_degree", self.poly_degree, -1, 5)
-        )
+        degree, least = expansion.poly_degree(self.prior, self.poly_degree)
         self._set(poly_degree=degree)
         self._check_options()
         self._clean(
             *filter(lambda name: getattr(self, name) is not None, ("exposure", "trials")),
             plane=self._plane,
         )
-        self._check_counts()
+        if self._counts:
+            nongaussian.check_counts(self.family, self.y, self.extra)
         self._require(degree)
-        if degree < usual and not all(term.stationary for term in terms.values()):
+        if degree < least:
             if not self._markov or isinstance(self.prior, Adaptive):
-                raise ValueError(f"this prior needs poly_degree of at least {usual}")
+                raise ValueError(f"this prior needs poly_degree of at least {least}")
             if self.interval[0] < 0:
                 raise ValueError(
                     f"with poly_degree={degree} the prior starts at x = 0, "
@@ -95,23 +92,6 @@ class GPRegression(PointModel):
         if self.rho is not None and (self.noise_model != "ar1" or positive("rho", self.rho) >= 1):
             raise ValueError('rho must lie between 0 and 1, and needs noise_model="ar1"')
         positive("df", self.df)
-
-    def _check_counts(self) -> None:
-        if not self._counts:
-            return
-        y, extra = self.y, self.extra
-        if (y < 0).any() or (y % 1).any():
-            raise ValueError(
-                f"y must hold counts for family={self.family!r}, not {y[(y < 0) | (y % 1 > 0)][0]:g}"
-            )
-        if (extra <= 0).any():
-            raise ValueError(
-                f"{'exposure' if self.family == 'poisson' else 'trials'} must be positive"
-            )
-        if self.family == "binomial" and ((y > extra).any() or (extra % 1).any()):
-            raise ValueError("trials must be whole numbers, and at least y")
-        if len(y) and (not y.any() or (self.family == "binomial" and (y == extra).all())):
-            raise ValueError("y is all zeros or all successes, so the curve has no finite level")
 
     @property
     def _plane(self) -> bool:
@@ -218,49 +198,17 @@ class GPRegression(PointModel):
             start = expansion.first_sizes(self.prior, self.scales.span)
             sized = expansion.settle(self._on_features, start, self.grid, expansion.MAX_CYCLES)
         else:
-            sized = self._size_by_working_data()
+            start = expansion.first_sizes(self.prior, self.scales.span)
+            sized, working = nongaussian.settle(self, self._on_features, start)
+            self._set(working=working)
         if sized.error > 1 and self.family == "gaussian":
             raise ValueError(
                 "these data need a finer basis than this prior's limit allows; "
                 "priors.Adaptive(), IntegratedBM() and Matern() have no limit"
             )
         self._set(sizes=sized.sizes, basis_error=sized.error)
-        if sized.structure and self.family == "gaussian":
+        if sized.structure:
             self._set(structure=sized.structure)
-
-    def _size_by_working_data(self) -> expansion.Sized:
-        """Alternate between sizing the basis, maximising, and Newton steps on the curve."""
-        family, y, extra = self.likelihood, self.y - self.offset, self.extra
-        eta, sigma = family.start(y, extra), 1.0
-        sized = expansion.Sized(expansion.first_sizes(self.prior, self.scales.span), 0.0)
-        working = family.working(y, eta, sigma, extra)
-        theta = None
-        for stage in range(4):
-            if stage == 2:
-                build = partial(self._on_features, working=working)
-                sized = expansion.settle(build, sized.sizes, self.grid, SAMPLED_CYCLES)
-            theta = expansion.best_theta(self._on_features(sized.sizes, working), theta)[0]
-            for _ in range(5):
-                fitted = (
-                    self._on_features(sized.sizes, working).curve(theta, Query(self.points)).mean[0]
-                )
-                step = fitted - self.offset - eta
-                eta = eta + (step.clip(-2, 2) if self._counts else step)
-                working = family.working(y, eta, theta["sigma"][0], extra)
-        if (
-            self.family == "binomial"
-            and ((y == 0) | (y == extra)).all()
-            and np.abs(y - extra / (1 + np.exp(-eta))).max() < 1e-2
-        ):
-            raise ValueError(
-                "a polynomial in x separates successes from failures, so the curve is unbounded; "
-                "use prior=priors.Matern(), which has no flat trend"
-            )
-        self._set(working=working)
-        return sized
-
-    def select(self, **choice: Any) -> Any:
-        return expansion.select(self.prior, choice) or super().select(**choice)
 
     @property
     def seasons(self) -> float:
@@ -296,11 +244,6 @@ class GPRegression(PointModel):
             and (part is None or dict(part).get(name))
         }
         return self.changed(prior=rough.get("") or terms | rough) if rough else self
-
-    def query(self, at: Any, deriv: int, part: Any = None) -> Query:
-        query = super().query(at, deriv, part)
-        expansion.check_derivative(self.prior, query)
-        return query
 
     def describe(self) -> list[str]:
         lines = super().describe() + expansion.describe(self)

@@ -19,14 +19,14 @@ from ..structures.blocks import Representers
 from ..structures.design import Design
 from ..structures.rotated import Rotated
 from . import expansion
-from .points import RowModel
+from .rows import RowModel
 
 MAX_CELLS = 5000
 MAX_ENTRIES = 5e7
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearInverse(RowModel):
+class LinearInverse(expansion.Summed, RowModel):
     """Measurements y of `forward @ f(grid)`, where `forward` includes the cells' widths.
 
     `grid` defaults to even points from 0 to 1. `prior` is as for `GPRegression`.
@@ -59,11 +59,8 @@ class LinearInverse(RowModel):
             raise ValueError(
                 f"grid must hold {shape[1]} distinct points, one for each column of forward"
             )
-        usual = max(term.poly_degree for term in terms.values())
-        least = -1 if all(term.stationary for term in terms.values()) else usual
-        degree = (
-            usual if self.poly_degree is None else whole("poly_degree", self.poly_degree, least, 5)
-        )
+        degree, least = expansion.poly_degree(self.prior, self.poly_degree)
+        whole("poly_degree", degree, least, 5)
         prior = terms if isinstance(self.prior, Mapping) else self.prior
         self._set(grid=frozen(grid), poly_degree=degree, prior=prior, labels=("x", "f"))
         self._keep({"y": numbers("y", self.y, missing=True), "forward": forward})
@@ -77,7 +74,7 @@ class LinearInverse(RowModel):
             sized = expansion.settle(
                 self._on_features, start, grid[:: len(grid) // 200 + 1], expansion.MAX_CYCLES
             )
-            self._set(sizes=sized.sizes, basis_error=sized.error)
+            self._set(sizes=sized.sizes, basis_error=sized.error, structure=sized.structure)
         self.structure  # noqa: B018 - checks that the data determine the polynomial
 
     @property
@@ -124,14 +121,6 @@ class LinearInverse(RowModel):
 
     def row_means(self, f: Array) -> Array:
         return f @ self.forward.T
-
-    def select(self, **choice: Any) -> Any:
-        return expansion.select(self.prior, choice) or super().select(**choice)
-
-    def query(self, at: Any, deriv: int, part: Any = None) -> Query:
-        query = super().query(at, deriv, part)
-        expansion.check_derivative(self.prior, query)
-        return query
 
     def describe(self) -> list[str]:
         lines = [f"{super().describe()[0]}, of a curve on {len(self.grid):,} cells"]

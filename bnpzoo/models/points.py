@@ -1,162 +1,29 @@
-"""Models of noisy values at points: cleaning the rows, and pooling tied x."""
+"""Models of noisy values of the curve itself, at points."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from .._common import Array, Theta
-from ..families import Family
-from ..hyperpriors import Hyper, check_spec, noise_hyper
-from ..inputs import Axis, frozen, numbers, one_of, plane_points, same_length, whole
+from ..axis import Axis
+from ..inputs import frozen, numbers, one_of, plane_points, whole
 from ..priors.process import Scales
 from ..structures.base import Query
 from ..structures.blocks import polynomial
 from . import noise as noise_models
-from .base import Model
 from .expansion import best_theta
+from .pooling import Pooled, _merge, cell_of, pool
+from .rows import RowModel
 
 NOISE_MODELS = (None, "iid", "heteroscedastic", "ar1")
 PLANE_GRID = 25
 
 
-class Pooled(NamedTuple):
-    """Sorted, distinct x, with all that the rows at each say about the curve and the noise."""
-
-    x: Array
-    y: Array
-    weight: Array
-    spare_ss: float
-    spare_dof: int
-
-
-def _merge(cell: Array, y: Array, weight: Array) -> tuple[Array, Array, Array, float, int]:
-    total = np.bincount(cell, weight)
-    used = total > 0
-    mean = np.bincount(cell, weight * y) / np.where(used, total, 1)
-    return (
-        used,
-        mean[used],
-        total[used],
-        float(weight @ (y - mean[cell]) ** 2),
-        len(y) - int(used.sum()),
-    )
-
-
-def pool(x: Array, y: Array, weight: Array) -> Pooled:
-    if x.ndim > 1:
-        distinct, cell = np.unique(x, axis=0, return_inverse=True)
-        return Pooled(distinct, *_merge(cell, y, weight)[1:])
-    order = np.argsort(x)
-    x, y, weight = x[order], y[order], weight[order]
-    # Times are rescaled to [0, 1], where two x that differ in their last digit may coincide.
-    new = np.r_[True, np.diff((x - x[0]) / (x[-1] - x[0])) > 0]
-    if new.all():
-        return Pooled(x, y, weight, 0.0, 0)
-    return Pooled(x[new], *_merge(new.cumsum() - 1, y, weight)[1:])
-
-
-def cell_of(x: Array, interval: tuple[float, float], cells: int) -> Array:
-    """Equal cells, set about the middle at an irrational width, so that no grid falls on an edge."""
-    per_unit = (cells - np.sqrt(0.5)) / (interval[1] - interval[0])
-    return ((x - sum(interval) / 2) * per_unit + (cells // 2 + 0.5)).astype(np.intp)
-
-
 def label(values: Any, default: str) -> str:
     name = getattr(values, "name", None)
     return name if isinstance(name, str) and name else default
-
-
-def noise_columns(sigma: Any, weights: Any) -> dict[str, Array]:
-    """Whichever of sigma and weights has a value for each row, checked."""
-    if np.ndim(sigma) and weights is not None:
-        raise ValueError("give a sigma for each point, or weights, not both")
-    if np.ndim(sigma):
-        values = numbers("sigma", sigma, missing=True)
-        if (values <= 0).any():
-            raise ValueError(
-                f"sigma must be positive, but its least value is {np.nanmin(values):g}"
-            )
-        return {"sigma": values}
-    if weights is None:
-        return {}
-    values = numbers("weights", weights, missing=True)
-    if (values < 0).any():
-        raise ValueError(f"weights must not be negative, but one is {np.nanmin(values):g}")
-    return {"weights": np.where(values > 0, values, np.nan)}
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class RowModel(Model):
-    """Row i has noise sd `sigma / sqrt(weights[i])`. Rows with a missing value are dropped."""
-
-    sigma: Any = field(default=None, kw_only=True)
-    weights: Any = field(default=None, kw_only=True)
-    dropped: int = field(default=0, init=False)
-
-    def _keep(self, columns: dict[str, Array]) -> Array:
-        """Set these columns and the noise's, less their incomplete rows. Returns the rows kept."""
-        if not np.ndim(self.sigma):
-            self._set(sigma=check_spec("sigma", self.sigma))
-        columns = columns | noise_columns(self.sigma, self.weights)
-        same_length(**columns)
-        gaps = [np.isnan(v) if v.ndim == 1 else np.isnan(v).any(axis=1) for v in columns.values()]
-        rows = ~np.logical_or.reduce(gaps)
-        self._set(dropped=len(rows) - int(np.count_nonzero(rows)))
-        self._set(**{name: frozen(v[rows] if self.dropped else v) for name, v in columns.items()})
-        return rows
-
-    def _enough(self, least: int) -> None:
-        count = len(self.outcome)
-        if count < least:
-            after = f" after dropping {self.dropped} with missing values" if self.dropped else ""
-            raise ValueError(f"too few points: y has {count}{after}, and {least} are needed")
-
-    @property
-    def outcome(self) -> Array:
-        return self.y  # type: ignore[attr-defined]
-
-    def observed(self) -> dict[str, Any]:
-        return {"y": ("row", self.outcome)}
-
-    @cached_property
-    def spread(self) -> float:
-        return float(self.outcome.std()) if len(self.outcome) else 0.0
-
-    @cached_property
-    def noise(self) -> Hyper:
-        """sigma. Where each point has its own, this is that of a point of average precision."""
-        spec = float(np.mean(self.sigma**-2.0) ** -0.5) if np.ndim(self.sigma) else self.sigma
-        weight = 1.0 if self.weights is None else self.weights.mean()
-        return noise_hyper(
-            spec, self.spread * np.sqrt(weight) or (spec if isinstance(spec, float) else 1.0)
-        )
-
-    @property
-    def extra(self) -> Array:
-        """Each row's precision, in units of 1 / sigma^2."""
-        if np.ndim(self.sigma):
-            return (self.noise.value / self.sigma) ** 2
-        return np.ones(len(self.outcome)) if self.weights is None else self.weights
-
-    @property
-    def likelihood(self) -> Family:
-        return Family()
-
-    @property
-    def row_query(self) -> Query:
-        """The curve's values behind the rows."""
-        raise NotImplementedError
-
-    def row_means(self, f: Array) -> Array:
-        return f
-
-    def describe(self) -> list[str]:
-        dropped = f" ({self.dropped:,} rows dropped: missing values or zero weight)" * bool(
-            self.dropped
-        )
-        return [f"{len(self.outcome):,} points{dropped}"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

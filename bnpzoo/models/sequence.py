@@ -10,10 +10,11 @@ from typing import Any, Self
 import numpy as np
 
 from .._common import Array
+from ..axis import Axis
 from ..bases import Cosine
 from ..bases.base import Orthonormal
 from ..hyperpriors import Spec, check_spec, noise_hyper
-from ..inputs import Axis, frozen, numbers, positive, same_length
+from ..inputs import frozen, numbers, positive, same_length
 from ..operators import Operator
 from ..priors.series import HeavyTailed, SeriesPrior, SeriesScales, Sieve, Sobolev
 from ..structures.sequence import Sequence

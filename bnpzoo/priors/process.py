@@ -28,7 +28,11 @@ class ProcessPrior(Prior):
     """Methods work in time t = x / span, with NumPy or PyTensor as `xp`."""
 
     stationary: ClassVar[bool] = True
-    stan_kind: ClassVar[int]  # see stan/functions/markov.stan and spectrum.stan
+
+    @property
+    def stan_kind(self) -> int:
+        """Its branch in stan/functions/markov.stan and spectrum.stan."""
+        raise NotImplementedError
 
     @property
     def poly_degree(self) -> int:
@@ -162,7 +166,7 @@ class Adaptive(MarkovPrior):
         object.__setattr__(self, "floor", whole("floor", self.floor, 0, 2))
 
     @property
-    def stan_kind(self) -> int:  # type: ignore[override]
+    def stan_kind(self) -> int:
         return 3 + self.floor
 
     @property

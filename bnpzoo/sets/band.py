@@ -37,7 +37,7 @@ class Band(Set):
 
     def excludes(self, value: float = 0.0) -> list[tuple[Any, Any]]:
         """The ranges of x, as (first, last) points, where the band lies wholly to one side of `value`."""
-        order = np.argsort(self.field.t)  # type: ignore[arg-type]
+        order = np.argsort(self.x)
         x, side = (
             self.x[order],
             (self.lower[order] > value).astype(int) - (self.upper[order] < value),
@@ -69,7 +69,10 @@ class Band(Set):
     ) -> Any:
         """Draw the band and its centre; if asked, also posterior draws, a true curve and data."""
         if self.x.ndim > 1:
-            return plots.surface(ax, self.x, self.center, self.lower, self.upper, repr(self), data)
+            if draws:
+                raise ValueError("a surface's plot cannot show draws")
+            edges = self.center, self.lower, self.upper
+            return plots.surface(ax, self.x, *edges, repr(self), data, truth)
         paths = self.field.law.draws(draws, np.random.default_rng(0)) if draws else None
         band = (self.lower, self.upper, repr(self))
         return plots.curve(

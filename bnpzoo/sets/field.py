@@ -11,9 +11,10 @@ import numpy as np
 
 from .. import _arviz, records
 from .._common import Array
+from ..axis import Axis
 from ..bases.base import Orthonormal
 from ..gaussian.mixture import Mixture, box_norm
-from ..inputs import Axis, check_level, numbers
+from ..inputs import check_level, numbers
 
 LEAST_OUTSIDE = 5  # draws that must fall outside a set for its size to mean anything
 
@@ -110,7 +111,7 @@ class Field:
     hyper: dict[str, float] | None = None  # the maximiser, or the posterior median
 
     def __post_init__(self) -> None:
-        self.size = self.size or len(self.index if self.t is None else self.t)  # type: ignore[arg-type]
+        self.size = self.size or len(np.asarray(self.index if self.t is None else self.t))
 
     @property
     def mean(self) -> Array:
@@ -159,6 +160,13 @@ def describe(
 ) -> str:
     """What `from_draws` needs beyond the arrays, as an attribute that survives NetCDF."""
     return json.dumps(records.encode((axis, labels, expansion, count, link), []))
+
+
+def view_of(fit: Any, caller: str) -> Any:
+    """A Fit's whole curve, or the view that was given."""
+    if not hasattr(fit, "field"):
+        raise TypeError(f"{caller} takes a Fit or one of its curves, not {type(fit).__name__}")
+    return fit.curve() if hasattr(fit, "curve") else fit
 
 
 def field_of(

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from .._common import Array, Tensor, Theta, batches
-from ..gaussian.mixture import BLOCK, Gaussians
+from ..gaussian.laws import Gaussians
+from ..gaussian.mixture import BLOCK
 from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper
 

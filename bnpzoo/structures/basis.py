@@ -15,7 +15,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from .._common import Array, Tensor, Theta, batches
-from ..gaussian.mixture import Gaussians, Lanewise
+from ..gaussian.laws import Gaussians, Lanewise
 from ..gaussian.triangular import ridge
 from ..hyperpriors import Hyper
 from .base import Query, Structure, Variables, columns, lanes_of, pymc_spare

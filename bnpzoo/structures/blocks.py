@@ -9,6 +9,7 @@ import numpy as np
 
 from .._common import Array, Tensor, Theta
 from ..gaussian.compiled import kernel
+from ..priors.base import fixed_or
 from ..priors.process import Periodic, ProcessPrior
 from .base import monomials
 
@@ -78,7 +79,7 @@ class Spectral(Block):
             self.omega, self.cell, phase = _paired(omega, np.where(omega > 0, 2.0, 1.0))
             rate, reach = 2 * np.pi * span / prior.period * self.omega, np.inf
         elif prior.stationary:
-            longest = max(10.0, prior.length / span) if isinstance(prior.length, float) else 10.0  # type: ignore[attr-defined]
+            longest = max(10.0, fixed_or(getattr(prior, "length", None), 0.0) / span)
             self.omega, self.cell, phase = _paired(*_frequencies(2 * np.pi * cycles, longest))
             rate, reach = self.omega, 0.25
         else:

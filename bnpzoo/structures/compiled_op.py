@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -56,5 +57,5 @@ def _for_numba(op: LogDensity, node: Apply, **_: Any) -> tuple[Any, str]:
         results = function(*inputs)
         return (np.asarray(results[0]),) + results[1:]
 
-    source = inspect.getsource(inspect.getmodule(function.py_func))  # type: ignore[attr-defined,arg-type]
+    source = inspect.getsource(sys.modules[function.__module__])
     return call, hashlib.sha256((type(op).__name__ + source).encode()).hexdigest()

@@ -35,9 +35,9 @@ class Summary(NamedTuple):
 def _absorb(T: Array, M: Array) -> Array:
     """The QR factor of the square factor T with the rows M below it."""
     used = M.any(axis=0)
-    if 2 * used.sum() < len(used):  # neighbouring x share a few local features
+    if 2 * used.sum() < M.shape[1]:  # neighbouring x share a few local features
         short = np.linalg.qr(M[:, used], mode="r")
-        M = np.zeros((len(short), len(used)))
+        M = np.zeros((len(short), len(T)))
         M[:, used] = short
     return lapack.dtpqrt(0, min(32, len(T)), T, M, overwrite_a=1)[0]
 

@@ -18,7 +18,7 @@ from scipy import special
 
 from .._common import Array, Theta, batches
 from ..bases.interval_wavelets import wavelets
-from ..gaussian.mixture import Gaussians, Lanewise
+from ..gaussian.laws import Gaussians, Lanewise
 from ..gaussian.search import climb
 from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper

@@ -14,7 +14,7 @@ import numpy as np
 from .._common import Array, Theta, batches
 from ..bases.interval_wavelets import wavelet_levels, wavelets
 from ..gaussian.box import condition
-from ..gaussian.mixture import Gaussians, Lanewise
+from ..gaussian.laws import Gaussians, Lanewise
 from ..hyperpriors import Hyper
 from ..priors.wavelet import WaveletPrior
 from .base import Query, Structure, Variables, lanes_of

@@ -15,7 +15,7 @@ import numpy as np
 
 from .._common import Array, Tensor, Theta, batches
 from ..bases.base import Orthonormal
-from ..gaussian.mixture import Gaussians, Independent, Linear
+from ..gaussian.laws import Gaussians, Independent, Linear
 from ..gaussian.tail import tail_nodes
 from ..hyperpriors import Hyper
 from ..priors.series import SeriesPrior

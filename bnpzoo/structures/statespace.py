@@ -20,7 +20,7 @@ import numpy as np
 
 from .._common import Array, Tensor, Theta
 from ..gaussian import kalman, markov
-from ..gaussian.mixture import Gaussians
+from ..gaussian.laws import Gaussians
 from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper
 from ..priors.process import MarkovPrior

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from .._common import Array, Tensor, Theta, batches
-from ..gaussian.mixture import Independent
+from ..gaussian.laws import Independent
 from ..priors.series import HeavyTailed
 from .base import lanes_of
 from .sequence import Sequence

@@ -17,7 +17,7 @@ from .._common import Array
 from ..fitting import fit
 from ..inputs import whole
 from ..models.base import Model
-from ..models.points import RowModel
+from ..models.rows import RowModel
 from ..structures.schrodinger import Potential
 from ..structures.sequence import Sequence
 from ..support import choose, choose_sampler

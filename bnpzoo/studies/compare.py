@@ -15,7 +15,7 @@ from .._common import Array
 from ..engines import toolchain
 from ..engines.run import APPROXIMATIONS, clock, require
 from ..fitting import fit
-from ..inputs import one_of, positive, whole
+from ..inputs import check_level, one_of, positive, whole
 from ..models.base import Model
 from ..support import SAMPLERS, TABLE, choose
 from . import journal, runner
@@ -254,8 +254,8 @@ def compare_samplers(
     forms = [
         choose(model.entry, method, "pymc", f)[1] for f in runner.listed("parameterizations", forms)
     ]
-    if target_accept is not None and positive("target_accept", target_accept) >= 1:
-        raise ValueError(f"target_accept must lie between 0 and 1, not {target_accept!r}")
+    if target_accept is not None:
+        check_level(target_accept, "target_accept")
     options = {
         "method": method,
         "chains": whole("chains", chains, 1),

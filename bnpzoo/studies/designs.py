@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._common import Array
-from ..inputs import Axis, numbers, positive, same_length
+from ..axis import Axis
+from ..inputs import numbers, positive, same_length
 from ..problems import RegressionProblem, SequenceProblem
 from ..sets.base import Set
 from . import journal

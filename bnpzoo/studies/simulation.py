@@ -8,7 +8,7 @@ import numpy as np
 
 from .._common import Array, Theta
 from ..models.base import Model
-from ..models.points import RowModel
+from ..models.rows import RowModel
 from ..structures.base import Query, columns, draw
 from ..structures.sequence import Sequence
 
