@@ -13,13 +13,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import signal, special
 from tqdm import tqdm
 
 import bnpzoo as bz
 from bnpzoo.problems import SUITE, RegressionProblem
 
 SMOOTH = ("sine", "wahba1", "wahba2", "wahba3")
+WALK = np.pi * (np.arange(50) + 0.5)
 GRID = bz.problems.sine.grid
 
 
@@ -165,24 +166,41 @@ def grouped(count):
         "wiggly": lambda x: (
             0.4 * np.cos(np.pi * np.outer(x, np.arange(6)) + np.arange(6)) / np.arange(1, 7)
         ),
+        "fanning out": lambda x: np.c_[0.2 + 0 * x, x],
+        "a peak of varying height": lambda x: np.c_[
+            0.3 + 0 * x, 0.7 * np.exp(-40 * (x - 0.4) ** 2)
+        ],
+        "a random walk": lambda x: 0.6 * np.sin(np.outer(x, WALK)) / WALK,
     }
-    for (kind, shape), name in zip(shapes.items(), ("sine", "wahba1")):
-        found, truth = [], bz.problems.get(name).truth
+    noises = {
+        "even": lambda x, z: 0.3 * z,
+        "five-fold": lambda x, z: 0.12 * 5**x * z,
+        "AR(1) by visit": lambda x, z: (
+            0.24 * signal.lfilter([1], [1, -0.6], z.reshape(60, 10)).ravel()
+        ),
+    }
 
-        def effect(x):
-            return 0.8 * np.exp(-20 * (x - 0.6) ** 2)
+    def effect(x):
+        return 0.8 * np.exp(-20 * (x - 0.6) ** 2)
 
-        for rng in streams(count, kind):
-            x = rng.random(600)
-            own = (shape(x) * rng.standard_normal((60, shape(x).shape[1]))[subject]).sum(axis=1)
-            fit = bz.smooth(
-                x, truth(x) + arm * effect(x) + own + rng.normal(0, 0.3, 600), group=subject, by=arm
-            )
-            views = (fit.curve(by=0), truth), (fit.curve(by=1) - fit.curve(by=0), effect)
-            found.append([bz.confidence_band(view, at=GRID).contains(f) for view, f in views])
-        yield {"deviations": kind, "truth": name} | dict(
-            zip(("population", "difference"), np.mean(found, axis=0))
-        )
+    for (kind, shape), name in zip(shapes.items(), ("sine", "wahba1", "sine", "wahba2", "sigmoid")):
+        truth = bz.problems.get(name).truth
+        for label, noise in noises.items():
+            found = []
+            for rng in streams(count, kind, label):
+                x = np.sort(rng.random((60, 10))).ravel()
+                z = rng.standard_normal((60, shape(x).shape[1]))
+                own = (shape(x) * z[subject]).sum(axis=1)
+                y = truth(x) + arm * effect(x) + own + noise(x, rng.standard_normal(600))
+                fit = bz.smooth(x, y, group=subject, by=arm)
+                views = {
+                    fit.curve(by=0): truth(GRID),
+                    fit.curve(by=1) - fit.curve(by=0): effect(GRID),
+                    fit.curve(group=0): truth(GRID) + shape(GRID) @ z[0],
+                }
+                found.append([bz.confidence_band(v, at=GRID).contains(f) for v, f in views.items()])
+            covers = zip(("population", "difference", "subject"), np.mean(found, axis=0))
+            yield {"deviations": kind, "noise": label} | dict(covers)
 
 
 def lepski(count):

@@ -93,11 +93,12 @@ def confidence_band(fit: Any, level: float = 0.95, at: Any = None, deriv: int = 
     q = _multiplier(largest_deviation(law.mean, law.sd)(paths.reshape(len(grid), -1).T), level)
     q *= PLUG_IN if fit.method == "eb" else 1.0
 
-    name = fit.model.roughness
-    rough = fit.structure.curve(fit.typical | {name: ROUGHER * fit.typical[name]}, query)
+    raised = {name: ROUGHER * fit.typical[name] for name in fit.model.rougher(view.part)}
+    rough = fit.structure.curve(fit.typical | raised, query)
+    robust = fit.model.widening(fit, query, law.sd)
     pull = (rough.mean[0] - law.mean) / np.sqrt(rough.var[0] + 1e-300)
     assert field.t is not None
-    down, up = (np.interp(field.t, grid, _widening(sign * pull, step)) for sign in (-1, 1))
+    down, up = (np.interp(field.t, grid, robust * _widening(sign * pull, step)) for sign in (-1, 1))
     mean, half = field.mean, q * field.law.sd
     return Band(
         field, level, mean, mean - half * down, mean + half * up, "simultaneous confidence band"

@@ -13,6 +13,7 @@ from .models import noise
 from .models.expansion import best_theta
 from .models.gp_regression import GPRegression
 from .models.grouped_regression import GroupedRegression
+from .models.points import PointModel
 from .models.pooling import cell_of
 from .priors import Adaptive, IntegratedBM, Periodic, ThinPlate
 from .structures.base import Query
@@ -58,9 +59,8 @@ def smooth(
             raise ValueError(
                 "group and by take no period or family; examples/template shows how to add one"
             )
-        return fit(
-            GroupedRegression(x, y, group, by, prior=prior or IntegratedBM(), **common), **options
-        )
+        pooled = GroupedRegression(x, y, group, by, prior=prior or IntegratedBM(), **common)
+        return _finish(pooled, _search(pooled), noise_model is None, options)
     if period is not None:
         season = Periodic(Axis.of(x, time_unit).duration("period", period))
         prior = {"trend": prior or IntegratedBM(), "season": season}
@@ -83,7 +83,7 @@ def smooth(
     decide = noise_model is None and model.noise.free
     if decide and usual and _correlation(model, model.y):
         model = model.changed(noise_model="ar1", cells=None)
-    posterior = Hyperposterior(model.structure, model.hypers(), "hb")
+    posterior = _search(model)
     if period is not None and (decide or noise_model == "ar1"):
         query = Query(model.points, part=model.select(component="season"))
         rest = model.y - model.structure.curve(posterior.mode(), query).mean[0]
@@ -91,13 +91,26 @@ def smooth(
             model = model.changed(noise_model="ar1", rho=rho)
     while True:
         if posterior.structure is not model.structure:
-            posterior = Hyperposterior(model.structure, model.hypers(), "hb")
-        theta = posterior.mode()
-        if model.cells is None or _fine_enough(model, theta):
+            posterior = _search(model)
+        if model.cells is None or _fine_enough(model, posterior.mode()):
             break
         model = model.changed(cells=4 * model.cells if 6 * model.cells < len(model.y) else None)
-    if decide:
-        rho = model.rho or model.structure.derived(theta).get("rho", np.zeros(1))[0]
+    return _finish(model, posterior, noise_model is None, options)
+
+
+def _search(model: PointModel) -> Hyperposterior:
+    return Hyperposterior(model.structure, model.hypers(), "hb")
+
+
+def _finish(
+    model: PointModel, posterior: Hyperposterior, decide: bool, options: dict[str, Any]
+) -> Fit:
+    """Fit; if that is left to `decide` and the residuals ask for it, with noise of varying size."""
+    if decide and model.noise.free:
+        theta = posterior.mode()
+        rho = (
+            getattr(model, "rho", None) or model.structure.derived(theta).get("rho", np.zeros(1))[0]
+        )
         shape, memory = model.noise_trend(theta), rho**2
         if shape.evidence * (1 - memory) / (1 + memory) > SHAPE_GAIN:
             model = model.changed(

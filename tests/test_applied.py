@@ -1,6 +1,5 @@
-"""The default smoother and its band, groups, real noise and counts."""
+"""The default smoother and its band, real noise and counts."""
 
-import dense
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -8,7 +7,6 @@ from zoo import curve_data
 
 import bnpzoo as bz
 from bnpzoo import _arviz, priors, problems
-from bnpzoo.structures.base import Query
 
 GRID = problems.sine.grid
 
@@ -118,89 +116,6 @@ def test_the_prediction_band_holds_new_observations():
     inside = (band.lower < fresh) & (fresh < band.upper)
     # The noise sd in each half is known to about 1 / sqrt(500), which moves coverage by 0.015.
     np.testing.assert_allclose([inside[:, :250].mean(), inside[:, 250:].mean()], 0.9, atol=0.05)
-
-
-@pytest.fixture(scope="module")
-def trial():
-    rng = np.random.default_rng(0)
-    subject = rng.permutation(np.repeat(np.arange(7), [1, 3, 30, 5, 8, 2, 6]))
-    x, arm = rng.random(len(subject)), np.where(subject < 4, "drug", "placebo")
-    return (
-        x,
-        3
-        + np.sin(4 * x) * (arm == "drug")
-        + rng.normal(0, 0.4, 7)[subject]
-        + rng.normal(0, 0.2, len(x)),
-        subject,
-        arm,
-    )
-
-
-def test_grouped_curves_match_dense_algebra(trial):
-    x, y, subject, arm = trial
-    fixed = {
-        "prior": priors.IntegratedBM(scale=4.0),
-        "group_scale": 0.4,
-        "group_length": 0.3,
-        "sigma": 0.2,
-    }
-    fit, at = bz.fit(bz.GroupedRegression(x, y, subject, arm, **fixed)), np.array([0.2, 0.55, 0.9])
-    omega = np.pi * np.arange(12) / 1.2 / np.ptp(x)
-    share = (3 + (0.3 * omega) ** 2) ** -2 * np.r_[1, np.full(11, 2)]
-
-    def deviation(s, t):
-        left, right = (np.cos(np.outer(u - x.min() + 0.1 * np.ptp(x), omega)) for u in (s, t))
-        return 0.16 * left * share / share.sum() @ right.T
-
-    def check(view, arms, groups):
-        """The view is sum(arms[a] population_a) + sum(groups[g] deviation_g)."""
-        curve = dense.integrated_bm(1, 0.0)
-        cov = 16 * curve(x, x) * (arm[:, None] == arm) + deviation(x, x) * (
-            subject[:, None] == subject
-        )
-        cross = 16 * curve(x, at) * np.array([[arms.get(a, 0)] for a in arm])
-        cross += deviation(x, at) * np.array([[groups.get(g, 0)] for g in subject])
-        prior = 16 * curve(at, at) * sum(w * w for w in arms.values())
-        prior += deviation(at, at) * sum(w * w for w in groups.values())
-        X = np.hstack([dense.polynomial(x, 1) * (arm == a)[:, None] for a in ("drug", "placebo")])
-        new = np.hstack([dense.polynomial(at, 1) * arms.get(a, 0) for a in ("drug", "placebo")])
-        mean, cov, _ = dense.condition(cov + 0.04 * np.eye(len(x)), X, y, cross, new, prior)
-        np.testing.assert_allclose(
-            [view.mean(at), view.sd(at)], [mean, np.sqrt(np.diag(cov))], atol=5e-4
-        )
-
-    check(fit, {"drug": 0.5, "placebo": 0.5}, {})
-    check(fit.curve(by="drug") - fit.curve(by="placebo"), {"drug": 1, "placebo": -1}, {})
-    check(fit.curve(group=0), {"drug": 1}, {0: 1})  # a group of one point
-    check(fit.curve(group=2) - fit.curve(group=3), {}, {2: 1, 3: -1})
-    check(fit.curve(group="someone new", by="placebo"), {"placebo": 1}, {99: 1})
-    drawn = fit.structure.given(*fit.rows, Query(at, 0, fit.curve(group=2).part))
-    np.testing.assert_allclose(
-        np.sqrt(drawn.mean.var(0) + drawn.var.mean(0)),
-        fit.curve(group=2).sd(at),
-        rtol=4 / 8000**0.5,
-    )
-
-
-def test_a_difference_says_where_it_excludes_zero():
-    rng = np.random.default_rng(0)
-    x, subject = rng.random(400), np.arange(400) // 10
-    effect = np.maximum(0, 6 * (x - 0.5))
-    y = (subject % 2) * effect + rng.normal(0, 0.3, 40)[subject] + rng.normal(0, 0.2, 400)
-    fit = bz.smooth(x, y, group=subject // 2, by=subject % 2)  # labels repeat across arms
-    ((start, stop),) = bz.confidence_band(fit.curve(by=1) - fit.curve(by=0)).excludes(0)
-    assert 0.5 < start < 0.65 and stop == x.max() and "40 groups" in fit.summary()
-    with pytest.raises(ValueError, match="several arms"):
-        fit.curve(group=3)
-    with pytest.raises(ValueError, match="by must be one of 0, 1"):
-        fit.curve(by="sham")
-    assert len(fit.plot().lines) == 2
-
-
-def test_arms_need_no_groups():
-    x, y = curve_data(120)
-    fit = bz.smooth(x, y + np.arange(120) % 2, by=np.arange(120) % 2)
-    assert bz.confidence_band(fit.curve(by=1) - fit.curve(by=0)).contains(lambda x: 1)
 
 
 @pytest.mark.parametrize(

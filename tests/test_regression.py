@@ -323,3 +323,12 @@ def test_a_matern_of_known_length_needs_no_basis_in_an_inverse_problem():
     )
     for deriv in range(3):
         np.testing.assert_allclose(inverse.sd(AT, deriv), direct.sd(AT, deriv), rtol=1e-5)
+
+
+def test_a_surface_is_drawn_against_its_truth():
+    x = np.random.default_rng(0).random((40, 2))
+    fit = bz.smooth(x, np.sin(3 * x).sum(axis=1), sigma=0.1)
+    figure = fit.plot(truth=lambda x: np.sin(3 * x).sum(axis=1)).figure
+    assert "posterior mean less the truth" in [ax.get_title() for ax in figure.axes]
+    with pytest.raises(ValueError, match="cannot show draws"):
+        fit.plot(draws=5)

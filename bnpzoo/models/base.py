@@ -122,6 +122,14 @@ class Model:
         """The scale that `confidence_band` raises, where that band's coverage has been measured."""
         return None
 
+    def rougher(self, part: Any) -> tuple[str, ...]:
+        """The scales that it raises for one of the model's curves."""
+        return (str(self.roughness),)
+
+    def widening(self, fit: Any, query: Query, sd: Array) -> Array:
+        """Its factor on the posterior `sd`, for ways in which real data depart from the model."""
+        return np.ones(len(sd))
+
     def curve_dof(self, fit: Any) -> float:
         """The effective degrees of freedom in one curve."""
         return fit.edf

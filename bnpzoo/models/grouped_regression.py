@@ -9,17 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from .._common import Array
+from .._common import Array, Theta
 from ..hyperpriors import Hyper, LogNormal, Spec, check_spec, chosen
 from ..inputs import column, frozen, one_of
 from ..priors.process import IntegratedBM, ProcessPrior, ThinPlate
 from ..structures.base import Query
 from ..structures.grouped import Grouped
+from ..structures.grouped_residuals import excess_variance, residuals
 from . import expansion
 from .points import PointModel
 
 MAX_ARMS = 50
 MAX_CYCLES = 96
+ONE_GROUP = 1.15  # widens one group's confidence band; set by `benchmarks/bands.py grouped`
 
 
 def _codes(name: str, values: Any) -> tuple[Array, tuple]:
@@ -36,6 +38,10 @@ def _find(label: Any, names: tuple) -> int | None:
     return next(
         (k for k, name in enumerate(names) if name == label or str(name) == str(label)), None
     )
+
+
+def _of_seen_group(part: Any) -> bool:
+    return any(isinstance(g, int) for (_, g), _ in part or ())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,9 +69,10 @@ class GroupedRegression(PointModel):
             raise TypeError(f"prior must be one process prior on the line, not {self.prior!r}")
         if self.group is None and self.by is None:
             raise ValueError("give group, by or both; GPRegression fits a single curve")
-        if self.noise_model not in (None, "iid") or self.cells:
+        if self.noise_model == "ar1" or self.cells:
             raise ValueError(
-                "GroupedRegression takes sigma and weights, but no noise_model or cells"
+                'GroupedRegression takes neither cells nor noise_model="ar1"; '
+                "each group's own curve takes up its slow noise"
             )
         for name in "group_scale", "group_length":
             self._set(**{name: check_spec(name, getattr(self, name))})
@@ -89,6 +96,7 @@ class GroupedRegression(PointModel):
         start = expansion.first_sizes(self.prior, self.scales.span)
         sized = expansion.settle(self._on_features, start, self.grid, MAX_CYCLES)
         self._set(sizes=sized.sizes, basis_error=sized.error, structure=sized.structure)
+        self._shape_noise()
 
     def _check_design(self) -> None:
         arms = self.units[0][:, 0]
@@ -179,6 +187,21 @@ class GroupedRegression(PointModel):
     @property
     def roughness(self) -> str | None:
         return "scale" if type(self.prior) is IntegratedBM and self.prior.times == 1 else None
+
+    def rougher(self, part: Any) -> tuple[str, ...]:
+        return ("scale", "group_scale") if _of_seen_group(part) else ("scale",)
+
+    def widening(self, fit: Any, query: Query, sd: Array) -> Array:
+        if "_residuals" not in vars(fit):  # every curve of a fit shares them
+            vars(fit)["_residuals"] = residuals(fit.structure, fit.typical)
+        excess = excess_variance(fit.structure, fit.typical, vars(fit)["_residuals"], query)
+        return np.sqrt(1 + excess / (sd**2 + 1e-300)) * (
+            ONE_GROUP if _of_seen_group(query.part) else 1
+        )
+
+    def _residuals(self, theta: Theta, rows: slice) -> tuple[Array, Array]:
+        found = residuals(self.structure, theta)
+        return found.value[rows], found.kept[rows]
 
     def curve_dof(self, fit: Any) -> float:
         return fit.structure.effective_dof(fit.typical, ["scale"]) / len(self.whole)

@@ -104,10 +104,12 @@ class PointModel(RowModel):
         """How the size of the noise varies with x, judged from the residuals at one theta."""
         rows = self.sample_rows
         x, (start, stop) = self.points[rows], self.interval
-        residual, kept = noise_models.residuals(
-            self.structure, theta, x, self.y[rows], self.extra[rows], self.pooled.x
-        )
+        residual, kept = self._residuals(theta, rows)
         return noise_models.fit_shape((x - start) / (stop - start), residual**2, kept)
+
+    def _residuals(self, theta: Theta, rows: slice) -> tuple[Array, Array]:
+        data = self.points[rows], self.y[rows], self.extra[rows]
+        return noise_models.residuals(self.structure, theta, *data, self.pooled.x)
 
     @property
     def sample_rows(self) -> slice:

@@ -30,7 +30,7 @@ from .design import Design
 MARGIN = 0.1
 
 
-def _undo(L: Array, v: Array) -> Array:
+def undo(L: Array, v: Array) -> Array:
     """The coefficients that an arm's factor L whitens to v."""
     return lapack.dtrtrs(L[:-1, :-1].T, v.T)[0].T
 
@@ -52,40 +52,39 @@ class Grouped(Structure):
     pymc_mode = "NUMBA"  # the C backend would loop over the groups in Python
 
     def __post_init__(self) -> None:
-        self.arms, self.omega = (
-            int(self.arm.max()) + 1,
-            np.pi / (1 + 2 * MARGIN) * np.arange(self.terms),
-        )
+        self.arms, self.p = int(self.arm.max()) + 1, self.design.degree + 1
+        self.omega = np.pi / (1 + 2 * MARGIN) * np.arange(self.terms)
         self.edges = np.searchsorted(self.arm, np.arange(self.arms + 1))
-        self.p = self.design.degree + 1
         self.flat, width = self.arms * self.p, self.p + self.design.size + 1
         self.dof = len(self.y) - self.flat
-        counts = np.bincount(self.group)
-        rows = min(counts.max(), self.terms)
-        # Rotate each group's rows so that only the first few involve its deviation.
-        self.R, self.Z = (
-            np.zeros((len(counts), rows, self.terms)),
-            np.zeros((len(counts), rows, width)),
-        )
+        shape = len(self.arm), min(np.bincount(self.group).max(), self.terms)
+        self.R, self.Z = np.zeros((*shape, self.terms)), np.zeros((*shape, width))
         self.rest = np.zeros((self.arms, width, width))
-        order = np.argsort(self.group, kind="stable")
+        self.bundles = list(self._bundles(width))
+        for groups, rows in self.bundles:  # rotate, so that only the first rows involve a deviation
+            psi, table = self.tables(rows)
+            Q, R = np.linalg.qr(psi)
+            self.R[groups, : R.shape[1]], self.Z[groups, : R.shape[1]] = R, (Z := Q.mT @ table)
+            left = (table - Q @ Z).reshape(-1, width)
+            self.rest[self.arm[groups[0]]] += left.T @ left
+        self._whiten = Whitener(self.R, self.Z)
+        self._reduced = lru_cache(maxsize=int(BLOCK / self.rest.size) + 1)(self._reduce)
+
+    def _bundles(self, width: int) -> Iterator[tuple[Array, Array]]:
+        """Groups of one arm and one size, with the numbers of their rows."""
+        order, counts = np.argsort(self.group, kind="stable"), np.bincount(self.group)
         starts = counts.cumsum() - counts
         for arm, count in np.unique(np.column_stack([self.arm, counts]), axis=0):
             alike = np.flatnonzero((self.arm == arm) & (counts == count))
             for part in batches(len(alike), 1e6 / (count * width)):
-                self._rotate(alike[part], order[starts[alike[part], None] + np.arange(count)])
-        self._whiten = Whitener(self.R, self.Z)
-        self._reduced = lru_cache(maxsize=int(BLOCK / self.rest.size) + 1)(self._reduce)
+                yield alike[part], order[starts[alike[part], None] + np.arange(count)]
 
-    def _rotate(self, groups: Array, rows: Array) -> None:
-        """Take in some groups of one arm and one size, given the numbers of their rows."""
+    def tables(self, rows: Array) -> tuple[Array, Array]:
+        """Psi and [X, Phi, y] for a bundle's rows, times the roots of their weights."""
         query, root = Query(self.x[rows.ravel()]), np.sqrt(self.weight[rows, None])
         table = np.column_stack([*self.design.rows(query), self.y[rows.ravel()]])
-        table = root * table.reshape(*rows.shape, -1)
-        Q, R = np.linalg.qr(root * self._psi(query).reshape(*rows.shape, -1))
-        self.R[groups, : R.shape[1]], self.Z[groups, : R.shape[1]] = R, (Z := Q.mT @ table)
-        left = (table - Q @ Z).reshape(rows.size, -1)
-        self.rest[self.arm[groups[0]]] += left.T @ left
+        psi, table = (values.reshape(*rows.shape, -1) for values in (self._psi(query), table))
+        return root * psi, root * table
 
     def _psi(self, query: Query) -> Array:
         t = self.design.time(query.at) + MARGIN
@@ -114,14 +113,13 @@ class Grouped(Structure):
         logs = np.log([theta["group_length"], theta["group_scale"] / theta["sigma"]]).round(11)
         return list(zip(*logs.tolist()))
 
-    def _arms(self, theta: Theta, whole: bool = True) -> tuple[Array, Array]:
+    def arm_factors(self, theta: Theta, whole: bool = True) -> tuple[Array, Array]:
         """Cholesky factors of each arm's ridge problem, and the rest of the log determinant."""
         numbers: dict[tuple, int] = {}
         own = np.array([numbers.setdefault(key, len(numbers)) for key in self._keys(theta)])
         grams, logdet = zip(*(self._reduced(*key) for key in numbers))
-        ratio = (self.design.variance(np, columns(theta)) / theta["sigma"][:, None] ** 2).clip(
-            1e-280
-        )
+        variance = self.design.variance(np, columns(theta))
+        ratio = (variance / theta["sigma"][:, None] ** 2).clip(1e-280)
         added = np.zeros((len(own), self.arms, self.Z.shape[2]))
         added[..., self.p : -1] = 1 / ratio[:, None]
         which = (own[:, None] * self.arms + np.arange(self.arms)).ravel()
@@ -136,7 +134,7 @@ class Grouped(Structure):
     def evidence(self, theta: Theta) -> tuple[Array, Array]:
         terms = []
         for own in self._batches(theta, "likelihood"):
-            pivots, rest = self._arms(own, whole=False)
+            pivots, rest = self.arm_factors(own, whole=False)
             terms += [
                 (rest + 2 * np.log(pivots[..., :-1]).sum((1, 2)), (pivots[..., -1] ** 2).sum(1))
             ]
@@ -164,7 +162,7 @@ class Grouped(Structure):
                 shift, loads[a] = shift + pull[-1], loads[a] - pull[:-1]
         return shift, loads, np.vstack(own)
 
-    def _pieces(self, theta: Theta, query: Query) -> tuple[Any, list]:
+    def pieces(self, theta: Theta, query: Query) -> tuple[Any, list]:
         """`_loads` at these points as a function of the key, and each lane's key.
 
         `query.part` weights curves keyed (arm, group): group None is the population, text is unseen.
@@ -178,8 +176,8 @@ class Grouped(Structure):
         return lru_cache(maxsize=1)(lambda key: self._loads(key, part, rows, psi, level)), keys
 
     def curve(self, theta: Theta, query: Query) -> Gaussians:
-        (pieces, keys), sigma, points = self._pieces(theta, query), theta["sigma"], len(query.at)
-        L, moments = self._arms(theta)[0], column_packs(np.zeros((len(keys), 2, points)))
+        (pieces, keys), sigma, points = self.pieces(theta, query), theta["sigma"], len(query.at)
+        L, moments = self.arm_factors(theta)[0], column_packs(np.zeros((len(keys), 2, points)))
         mean, var = moments.reshape(len(keys), 2, -1)[..., :points].swapaxes(0, 1)
         for key, run in groupby(range(len(keys)), keys.__getitem__):
             (shift, loads, own), lanes = pieces(key), list(run)
@@ -194,14 +192,14 @@ class Grouped(Structure):
             mine, *rest = np.split(
                 sigma[k] * z, len(own) + (len(L[k, 0]) - 1) * np.arange(len(loads)), 1
             )
-            coef = (_undo(L[k, a], v) for a, v in zip(loads, rest))
+            coef = (undo(L[k, a], v) for a, v in zip(loads, rest))
             return mine @ own + sum(c @ load for c, load in zip(coef, loads.values()))
 
         size = len(own) + sum(map(len, loads.values()))
         return Lanewise(mean, sigma[:, None] ** 2 * var, size, spread)
 
     def given(self, theta: Theta, variables: Variables, query: Query) -> Gaussians:
-        (pieces, keys), sigma = self._pieces(theta, query), theta["sigma"]
+        (pieces, keys), sigma = self.pieces(theta, query), theta["sigma"]
         mean, var = np.empty((2, len(keys), len(query.at)))
         for k, (key, coef) in enumerate(zip(keys, variables["coef"])):
             shift, loads, own = pieces(key)
@@ -227,9 +225,9 @@ class Grouped(Structure):
             return variables
         drawn = []
         for own in self._batches(theta, "draws"):
-            L = self._arms(own)[0]
+            L = self.arm_factors(own)[0]
             v = rng.normal(L[..., -1, :-1], own["sigma"][:, None, None])
-            drawn += [list(map(_undo, *lane)) for lane in zip(L, v)]
+            drawn += [list(map(undo, *lane)) for lane in zip(L, v)]
         return {"coef": np.array(drawn)}
 
     # PyMC
