@@ -40,7 +40,7 @@ class Curve:
             return getattr(fit.coefficients(), which)[: len(fit.structure.obs)].copy()
         if at is None and model.points is not None:
             query = query._replace(at=model.points)
-        return getattr(fit.law(query), which).copy()
+        return fit.moments(query)[("mean", "sd").index(which)]
 
     def mean(self, at: Any = None, deriv: int = 0) -> Array:
         """The posterior mean at `at`, in its order; by default, for each observation."""

@@ -1,14 +1,14 @@
 """The result of fitting a model."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from . import _arviz, draws, plots
-from ._common import Array, Text, Theta, declared
+from ._common import Array, Text, Theta, batches, declared
 from .curves import Curve
 from .engines.exact import Hyperposterior, profile
 from .gaussian.laws import Gaussians
@@ -77,6 +77,23 @@ class Fit:
             lanes, weights = lanes[able], weights.within(able)
         size = structure.lane_size(len(query.at))
         return Mixture(lambda block: self._lanes(lanes[block], query), weights, size, self._normal)
+
+    def moments(self, query: Query) -> Array:
+        """The curve's mean and sd at any number of points."""
+        structure, at = self.structure, query.at
+        if not structure.points_at_once or len(at) <= structure.points_at_once:
+            return np.array([self.law(query).mean, self.law(query).sd])
+        self.law(query)  # checks the query
+        (lanes, weights), parts = self._merged, []
+        for part in batches(len(at), structure.points_at_once, "curve"):
+            build = partial(lanes, query=query._replace(at=at[part]))
+            law = Mixture(build, weights, structure.lane_size(structure.points_at_once))
+            parts.append((law.mean, law.sd))
+        return np.concatenate(parts, axis=1)
+
+    @property
+    def _merged(self) -> tuple[Any, Weights]:
+        return self._lanes, self.nodes.weights
 
     @property
     def _normal(self) -> bool:
@@ -234,6 +251,10 @@ class MixtureFit(Fit):
 
     def _lanes(self, lanes: Any, query: Query) -> Gaussians:
         return self.structure.curve(lanes_of(self.theta, lanes), query)
+
+    @cached_property
+    def _merged(self) -> tuple[Any, Weights]:
+        return self.structure.merged(*self.nodes)
 
     def coefficients(self) -> Mixture:
         structure = self.structure

@@ -14,6 +14,9 @@ from .inputs import frozen, numbers, positive
 
 __all__ = ["Diagonal", "Heat", "PeriodicConvolution", "Volterra", "blur_matrix"]
 
+MAX_CELLS = 5000
+MAX_ENTRIES = 5e7
+
 
 @dataclass(frozen=True)
 class Operator:
@@ -137,6 +140,14 @@ class PeriodicConvolution(Operator):
         return _Shifted(lambda count: np.r_[0, np.angle(self._spectrum(count, 1.0)[1:])])
 
 
+def check_forward(rows: int, cells: int) -> None:
+    if cells > MAX_CELLS or rows * cells > MAX_ENTRIES:
+        raise ValueError(
+            f"forward is {rows:,} by {cells:,}, and the limits are {MAX_CELLS:,} columns and "
+            f"{MAX_ENTRIES:.0e} entries; InverseProblem.from_grid scales further"
+        )
+
+
 def blur_matrix(x: Any, grid: Any, kernel: Callable[[Array], Array]) -> Array:
     """The matrix that takes f on `grid` to the integral of kernel(x - u) f(u) at each x.
 
@@ -146,5 +157,6 @@ def blur_matrix(x: Any, grid: Any, kernel: Callable[[Array], Array]) -> Array:
     x, grid = numbers("x", x), numbers("grid", grid)
     if len(grid) < 2 or (np.diff(grid) <= 0).any():
         raise ValueError("grid must hold at least two points, in increasing order")
+    check_forward(len(x), len(grid))
     widths = np.diff(np.r_[grid[0], (grid[1:] + grid[:-1]) / 2, grid[-1]])
     return np.broadcast_to(kernel(x[:, None] - grid), (len(x), len(grid))) * widths

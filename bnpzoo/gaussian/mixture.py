@@ -13,6 +13,7 @@ from .chisquare import ChiSquares, Squares
 from .laws import Gaussians, Independent, Scaled
 
 BLOCK = 2e7  # numbers held at once
+MAX_DENSE = 1000  # points whose whole covariance is worth forming
 
 
 def box_norm(center: Array, widths: Array) -> Callable[[Array], Array]:
@@ -86,6 +87,13 @@ class Mixture:
     @property
     def sd(self) -> Array:
         return self._moments[1]
+
+    @property
+    def closed(self) -> bool:
+        """Whether norms and integrals have closed forms that cost less than simulating them."""
+        laws = next(self._blocks())[0]
+        small = laws.mean.shape[1] <= MAX_DENSE
+        return self.normal and (small or isinstance(laws, Independent | Scaled))
 
     def paths(self, size: int, rng: np.random.Generator) -> Iterator[Array]:
         """`size` draws in batches, component by component, each in its fair number."""
@@ -185,6 +193,6 @@ class Mixture:
 
     def radius(self, center: Array, weights: Array, level: float) -> float:
         """The r for which sum(weights * (f - center)^2) <= r^2 has probability `level`."""
-        if not self.normal:
+        if not self.closed:
             return self.quantile_of(lambda f: (f - center) ** 2 @ weights, level) ** 0.5
         return self.squared_norm(center, weights).quantile(level) ** 0.5

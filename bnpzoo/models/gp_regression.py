@@ -27,6 +27,8 @@ from . import expansion, nongaussian
 from .points import PointModel
 from .pooling import pool
 
+MAX_PLANE = 1_000_000
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GPRegression(expansion.Summed, PointModel):
@@ -61,6 +63,8 @@ class GPRegression(expansion.Summed, PointModel):
             *filter(lambda name: getattr(self, name) is not None, ("exposure", "trials")),
             plane=self._plane,
         )
+        if self._plane:
+            self._at_most(MAX_PLANE, "points in the plane", len(self.y))
         if self._counts:
             nongaussian.check_counts(self.family, self.y, self.extra)
         self._require(degree)

@@ -20,6 +20,8 @@ from . import expansion
 from .points import PointModel
 
 MAX_ARMS = 50
+MAX_GROUPS = 20_000
+MAX_ROWS = 1_000_000
 MAX_CYCLES = 96
 ONE_GROUP = 1.15  # widens one group's confidence band; set by `benchmarks/bands.py grouped`
 
@@ -76,6 +78,7 @@ class GroupedRegression(PointModel):
             )
         for name in "group_scale", "group_length":
             self._set(**{name: check_spec(name, getattr(self, name))})
+        self._at_most(MAX_ROWS, "rows", np.size(self.y))
         given = {
             name: _codes(name, getattr(self, name))
             for name in ("by", "group")
@@ -100,6 +103,7 @@ class GroupedRegression(PointModel):
 
     def _check_design(self) -> None:
         arms = self.units[0][:, 0]
+        self._at_most(MAX_GROUPS, "groups", len(arms))
         if arms.max() >= MAX_ARMS:
             raise ValueError(
                 f"by has {arms.max() + 1} arms, and the limit is {MAX_ARMS}; pass many units as group"

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._common import Array
 from ..inputs import frozen, numbers, whole
+from ..operators import check_forward
 from ..priors.process import IntegratedBM, Matern, Scales, ThinPlate
 from ..structures.base import Query
 from ..structures.basis import Basis
@@ -20,9 +21,6 @@ from ..structures.design import Design
 from ..structures.rotated import Rotated
 from . import expansion
 from .rows import RowModel
-
-MAX_CELLS = 5000
-MAX_ENTRIES = 5e7
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,11 +45,7 @@ class LinearInverse(expansion.Summed, RowModel):
             raise ValueError("LinearInverse is for a curve on the line; use priors.IntegratedBM()")
         if len(shape) != 2:
             raise ValueError(f"forward must be a matrix, but has shape {shape}")
-        if shape[1] > MAX_CELLS or shape[0] * shape[1] > MAX_ENTRIES:
-            raise ValueError(
-                f"forward is {shape[0]:,} by {shape[1]:,}, and the limits are {MAX_CELLS:,} columns and "
-                f"{MAX_ENTRIES:.0e} entries; InverseProblem.from_grid scales further"
-            )
+        check_forward(*shape)
         dense = self.forward.toarray() if hasattr(self.forward, "toarray") else self.forward
         forward = numbers("forward", np.ravel(dense)).reshape(shape)
         grid = np.linspace(0, 1, shape[1]) if self.grid is None else numbers("grid", self.grid)

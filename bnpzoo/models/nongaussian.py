@@ -35,6 +35,7 @@ def settle(
     eta, sized, theta = family.start(y, extra), expansion.Sized(sizes, 0.0), None
     working = family.working(y, eta, 1.0, extra)
     for stage in range(4):
+        build(sized.sizes, working).check_latent()
         if stage == 2:
             sized = expansion.settle(
                 partial(build, working=working), sizes, model.grid, SAMPLED_CYCLES

@@ -59,6 +59,10 @@ class RowModel(Model):
             after = f" after dropping {self.dropped} with missing values" if self.dropped else ""
             raise ValueError(f"too few points: y has {count}{after}, and {least} are needed")
 
+    def _at_most(self, limit: int, what: str, count: int) -> None:
+        if count > limit:
+            raise ValueError(f"{type(self).__name__} takes at most {limit:,} {what}, not {count:,}")
+
     @property
     def outcome(self) -> Array:
         return self.y  # type: ignore[attr-defined]

@@ -60,6 +60,7 @@ def credible_ball(
     blowup = positive("blowup", blowup)
     series = at is None and not deriv
     field = field_of(post, level, series=series, var_name=var_name, x=x, at=at, deriv=deriv)
+    field.limit("a ball")
     weights = field.cells if field.index is None else np.ones(len(field.index))
     radius = field.law.radius(field.padded(field.mean), weights, level)
     return Ball(field, level, field.mean, blowup * radius)

@@ -13,8 +13,6 @@ from ..inputs import one_of, positive
 from .base import Set
 from .field import Field, Sample, field_of
 
-MAX_POINTS = 20_000
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Band(Set):
@@ -94,11 +92,6 @@ def largest_deviation(center: Array, sd: Array) -> Any:
 
 
 def simultaneous_multiplier(field: Field, level: float) -> float:
-    if field.size > MAX_POINTS:
-        raise ValueError(
-            f"a simultaneous band takes at most {MAX_POINTS:,} points, not {field.size:,}; "
-            "pass a coarser grid as at="
-        )
     return field.law.quantile_of(largest_deviation(field.mean, field.law.sd), level)
 
 
@@ -128,6 +121,8 @@ def credible_band(
     field = field_of(post, level, var_name=var_name, x=x, at=at, deriv=deriv)
     if field.t is None:
         raise ValueError('a band is about a curve; use var_name="f"')
+    if kind == "simultaneous":
+        field.limit("a simultaneous band")
     mean, multiplier = field.mean, None
     if kind == "sqrt_log_n":
         if field.count < 3:

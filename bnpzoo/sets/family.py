@@ -77,6 +77,7 @@ def functional_set(
     field = field_of(post, level, var_name=var_name, x=x, at=at)
     if field.t is None:
         raise ValueError('the integrals are of a curve; use var_name="f"')
+    field.limit("an integral")
     columns = [field.evaluate(psi, f"psis[{k}]") * field.cells for k, psi in enumerate(psis)]
     if not columns:
         raise ValueError("psis is empty")

@@ -17,6 +17,7 @@ from ..gaussian.mixture import Mixture, box_norm
 from ..inputs import check_level, numbers
 
 LEAST_OUTSIDE = 5  # draws that must fall outside a set for its size to mean anything
+MAX_POINTS = 20_000
 
 
 class SamplingWarning(UserWarning):
@@ -116,6 +117,14 @@ class Field:
     @property
     def mean(self) -> Array:
         return self.law.mean[: self.size]
+
+    def limit(self, what: str) -> None:
+        """Refuse to draw whole curves at more points than any set needs."""
+        if self.t is not None and self.size > MAX_POINTS:
+            raise ValueError(
+                f"{what} takes at most {MAX_POINTS:,} points, not {self.size:,}; "
+                "pass a coarser grid as at="
+            )
 
     def padded(self, values: Array) -> Array:
         """Values for the observed coordinates, with zeros for the tail."""

@@ -98,6 +98,7 @@ def functional_interval(
     `psi` is a callable, or its values on that grid.
     """
     field = field_of(post, level, series=at is None, var_name=var_name, x=x, at=at)
+    field.limit("an integral")
     constant = 0.0
     if field.expansion:
         weights, constant = _on_coefficients(field, psi)
@@ -106,7 +107,7 @@ def functional_interval(
         cells = 1 if field.t is None else field.cells
         own = weights = field.evaluate(psi, "psi")[: field.size] * cells
         count = np.ones(len(own))
-    if isinstance(field.law, Mixture) and field.law.normal:
+    if isinstance(field.law, Mixture) and field.law.closed:
         law: Mixture | Sample = field.law.projected(own, constant)
     else:
         rng = np.random.default_rng(0)

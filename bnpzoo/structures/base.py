@@ -1,13 +1,14 @@
 """What an engine may ask of a model."""
 
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from .._common import Array, Tensor, Theta, batches
 from ..gaussian.laws import Gaussians
-from ..gaussian.mixture import BLOCK
+from ..gaussian.mixture import BLOCK, Weights
 from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper
 
@@ -20,6 +21,9 @@ class Query(NamedTuple):
     at: Array
     deriv: int = 0
     part: Any = None  # which of the model's curves; None is the whole
+
+
+Lanes = Callable[[slice, Query], Gaussians]
 
 
 class Structure:
@@ -40,6 +44,7 @@ class Structure:
     costly: ClassVar[
         tuple[str, ...]
     ] = ()  # the only hyperparameters that need a pass over the data
+    points_at_once: ClassVar[int | None] = None  # if set, more cost less when taken in parts
     pymc_mode: ClassVar[str | None] = None  # the PyTensor backend, if not the default
     dims: ClassVar[dict[str, tuple[str, ...]]] = {"f": ("x",)}  # of the samplers' variables
 
@@ -69,6 +74,10 @@ class Structure:
     def curve(self, theta: Theta, query: Query) -> Gaussians:
         """The posterior of the curve given the hyperparameters."""
         raise NotImplementedError
+
+    def merged(self, theta: Theta, weights: Weights) -> tuple[Lanes, Weights]:
+        """Lanes whose mixture has the same mean and sd as these; fewer, where that is possible."""
+        return lambda block, query: self.curve(lanes_of(theta, block), query), weights
 
     def given(self, theta: Theta, variables: Variables, query: Query) -> Gaussians:
         """The law of the curve given a sampler's draws."""

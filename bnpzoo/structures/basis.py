@@ -7,6 +7,7 @@
 The marginal form works on the data's `Summary`, whose size does not grow with theirs.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from typing import Any, ClassVar
@@ -16,10 +17,11 @@ from scipy.linalg import lapack
 
 from .._common import Array, Tensor, Theta, batches
 from ..gaussian.laws import Gaussians, Lanewise
+from ..gaussian.mixture import Weights
 from ..gaussian.triangular import ridge
 from ..hyperpriors import Hyper
-from .base import Query, Structure, Variables, columns, lanes_of, pymc_spare
-from .design import Design, Summary
+from .base import Lanes, Query, Structure, Variables, columns, lanes_of, pymc_spare
+from .design import Design, Summary, absorb
 
 MAX_LATENT = 2e7  # points times features
 MILD = 1e8  # a trace of the ridge problem at which Cholesky still gives 8 decimals
@@ -38,6 +40,7 @@ class Basis(Structure):
     forward: Array | None = None
     memory: Array | None = None  # for AR(1) noise: see `Design.summarise`
     dims: ClassVar = {"f": ("x",), "coef": ("index",), "beta": ("power",)}
+    points_at_once = 4096
 
     def __post_init__(self) -> None:
         self.data = self.summarise(self.design)
@@ -101,6 +104,34 @@ class Basis(Structure):
         return self.design, self.data
 
     def curve(self, theta: Theta, query: Query) -> Gaussians:
+        return self._curve(lambda lane: self._lane(lanes_of(theta, lane)), theta, query)
+
+    def merged(self, theta: Theta, weights: Weights) -> tuple[Lanes, Weights]:
+        """One lane for each number of terms, with the mean and covariance of all that have it."""
+        weight, lane, stretch = weights
+        share, spread = np.bincount(lane, weight), np.bincount(lane, weight * stretch**2)
+        states = np.unique(theta.get("terms", 0 * share), return_inverse=True)[1]
+        total, laws = np.bincount(states, share), []
+        for k, mass in enumerate(total):
+            own, coefs = np.flatnonzero(states == k), []
+            T = np.empty(0)
+            for g in own:
+                state, coef, root = self._lane(lanes_of(theta, g))
+                T = absorb(T, np.sqrt(spread[g] / mass) * root)
+                coefs.append(coef)
+            mean = share[own] @ coefs / mass
+            laws.append((state, mean, absorb(T, np.sqrt(share[own, None] / mass) * (coefs - mean))))
+        amplitudes = {
+            name: np.sqrt(np.bincount(states, spread * theta[name] ** 2) / total)
+            for name in {"sigma", "scale"} & set(theta)
+        }
+
+        def lanes(block: slice, query: Query) -> Gaussians:
+            return self._curve(laws[block].__getitem__, lanes_of(amplitudes, block), query)
+
+        return lanes, Weights.equal(len(total))._replace(weight=total)
+
+    def _curve(self, lane_of: Callable[[int], tuple], theta: Theta, query: Query) -> Gaussians:
         @cache
         def matrices(state: Any) -> tuple[Array, Array, Array]:
             design, data = self._state(state)
@@ -109,7 +140,7 @@ class Basis(Structure):
 
         @lru_cache(maxsize=1)  # to keep every lane's factor would cost more than to make it again
         def law(lane: int) -> tuple[Array, Array]:
-            state, coef, root = self._lane(lanes_of(theta, lane))
+            state, coef, root = lane_of(lane)
             base, per_coef, per_beta = matrices(state)
             return base + coef @ per_coef, np.vstack(
                 [theta["sigma"][lane] * per_beta, root @ per_coef]
@@ -245,13 +276,16 @@ class Basis(Structure):
 
     # Stan
 
-    @cached_property
-    def _rows(self) -> tuple[Array, Array]:
+    def check_latent(self) -> None:
         if len(self.y) * self.design.size > MAX_LATENT:
             raise ValueError(
                 f"the latent forms take at most {MAX_LATENT:.0e} points times features, "
                 f"not {len(self.y):,} by {self.design.size}"
             )
+
+    @cached_property
+    def _rows(self) -> tuple[Array, Array]:
+        self.check_latent()
         X, Phi = self.design.rows(Query(self.x))
         return (X, Phi) if self.forward is None else (self.forward @ X, self.forward @ Phi)
 

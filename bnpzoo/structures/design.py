@@ -32,10 +32,12 @@ class Summary(NamedTuple):
     spare_dof: int
 
 
-def _absorb(T: Array, M: Array) -> Array:
-    """The QR factor of the square factor T with the rows M below it."""
+def absorb(T: Array, M: Array) -> Array:
+    """The QR factor of the square factor T, or of nothing, with the rows M below it."""
+    if not len(T):
+        return np.asarray(np.linalg.qr(M, mode="r"))
     used = M.any(axis=0)
-    if 2 * used.sum() < M.shape[1]:  # neighbouring x share a few local features
+    if 0 < 2 * used.sum() < M.shape[1]:  # neighbouring x share a few local features
         short = np.linalg.qr(M[:, used], mode="r")
         M = np.zeros((len(short), len(T)))
         M[:, used] = short
@@ -117,7 +119,7 @@ class Design:
             if memory is not None:
                 before, last, phi = np.vstack([last, M[:-1]]), M[-1], memory[own, None]
                 M = (M - phi * before) / np.sqrt(1 - phi**2)
-            T = _absorb(T, M) if len(T) else np.linalg.qr(M, mode="r")
+            T = absorb(T, M)
         pivots = np.abs(np.diag(T)[:p])
         if (
             len(T) <= p

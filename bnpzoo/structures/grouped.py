@@ -48,6 +48,7 @@ class Grouped(Structure):
     hypers: tuple[Hyper, ...]
     dims: ClassVar = {"f": ("x",), "coef": ("by", "index")}
     lattice_dims = 4  # most nodes share their groups' part, so a lattice stays cheap
+    points_at_once = 4096
     costly = ("group_length", "group_scale")
     pymc_mode = "NUMBA"  # the C backend would loop over the groups in Python
 
