@@ -141,6 +141,25 @@ def test_ar1_noise_matches_dense_algebra(rho):
     np.testing.assert_allclose([fit.mean(AT), fit.sd(AT) ** 2], [mean, np.diag(cov)], atol=1e-5)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("nu", [1.5, 2.5])
+def test_gaps_that_both_the_curve_and_the_noise_forget(nu, seed):
+    rng = np.random.default_rng(seed)
+    x, unit = np.cumsum(10 ** rng.uniform(-3, 0, 30)), 10.0 ** rng.uniform(-30, 30)
+    y = unit * rng.standard_normal(30)
+    structure = bz.GPRegression(x, y, priors.Matern(nu), noise_model="ar1").structure
+    length, memory = 10 ** rng.uniform(-4, -1, (2, 200))
+    sds = dict(zip(("scale", "nugget", "sigma"), unit * 10 ** rng.uniform(-1, 1, (3, 200))))
+    found = -np.sum(structure.evidence(sds | {"length": length, "noise_length": memory}), 0) / 2
+    wanted = []
+    for own, fade, scale, nugget, sigma in zip(length, memory, *sds.values()):
+        cov = scale**2 * kernels.Matern(own, nu=nu)(x[:, None]) + nugget**2 * np.eye(30)
+        cov = (cov + sigma**2 * np.exp(-np.abs(x[:, None] - x) / fade)) / unit**2
+        nowhere = np.empty((30, 0)), np.empty((0, 1)), np.empty((0, 0))
+        wanted.append(dense.condition(cov, np.ones((30, 1)), y / unit, *nowhere)[2])
+    assert np.ptp(found - wanted) < 1e-7
+
+
 def test_ar1_noise_on_features_matches_the_filter():
     (x, y), prior = curve_data(60), priors.Matern(2.5, 0.3, 1.0)
     noise = {"sigma": 0.3, "noise_model": "ar1", "rho": 0.6, "weights": 1 + x}

@@ -36,7 +36,8 @@ from .packs import (
     unpacked,
 )
 
-TINY = 1e-250  # the precision of knowing nothing
+# The precision of knowing nothing, over the noise's. A rotation can square it, so it is no smaller.
+TINY = 1e-100
 _INVERSE = 1 / np.arange(64).clip(1)
 _INVERSE_FACTORIAL = np.array([1 / math.factorial(k) for k in range(12)])
 
@@ -96,7 +97,7 @@ def _innovation(d: int, moment: Array, drive: Array, G: Array) -> None:
     """Factor the innovation covariance as a sum of G[c, c] g g', with g = (G[:c, c], 1, 0...)."""
     for b in range(d):
         for a in range(b + 1):
-            G[a, b] = pack(TINY * (a == b))
+            G[a, b] = pack(1e-250 * (a == b))
             for k in range(b, d):
                 factor = _INVERSE_FACTORIAL[k - a] * _INVERSE_FACTORIAL[k - b]
                 G[a, b] += factor * drive[k] * moment[2 * k - a - b]
@@ -146,14 +147,16 @@ def _shift(M: Array, rows: int, d: int, dt: float) -> None:
 
 
 @inline
-def _damp(d: int, m: int, size: int, decay: Array, U: Array, D: Array) -> None:
+def _damp(d: int, m: int, size: int, decay: Array, tiny: Pack, U: Array, D: Array) -> None:
     """Multiply U's columns by `decay`, and bring its rows back to a unit diagonal."""
     for j in range(m):
         kept, inverse = D[j] * (decay[j] * decay[j]), 1 / decay[j]
-        if largest(TINY - kept) > 0:
+        if largest(tiny - kept) > 0:
             # A row that has all but forgotten the state still holds its share of the residual.
-            kept = if_less(kept, TINY, TINY, kept)
+            kept = if_less(kept, tiny, tiny, kept)
             inverse = sqrt(D[j] / kept)
+            for k in range(j + 1, d):
+                U[j, k] *= inverse * decay[k]
         D[j] = kept
         for k in range(max(j + 1, d), size + 1):
             U[j, k] *= inverse * decay[k] if k < m else inverse
@@ -235,7 +238,7 @@ def _sweep(
     gain, row = registers((columns,)), registers((columns,))
     moment, decay, memory = registers((s + s,)), registers((state,)), registers(((0,),))
     for j in range(size):
-        U[j, j], D[j] = pack(1.0), pack(TINY)
+        U[j, j], D[j] = pack(1.0), TINY * precision
     for j in range(m):
         A[j, j], decay[j] = pack(1.0), pack(1.0)
     det, shifts, quad = pack(1.0), pack(0.0), pack(0.0)  # the determinant is det * 1e100 ** shifts
@@ -277,7 +280,7 @@ def _sweep(
             break
         _shift(U, d, d, dt)
         if damped or m > d:
-            _damp(d, m, size, decay, U, D)
+            _damp(d, m, size, decay, TINY * precision, U, D)
         if pending < len(asked):
             _shift(A, m, d, dt)
             for j in range(m):

@@ -115,9 +115,12 @@ tuple(real, array[,] real, array[] real, array[,] row_vector) sweep(
       }
       if (damped) {
         // A row that has all but forgotten the state still holds its share of the residual.
-        real kept = D[j] * square(decay[j, i]) > tiny ? decay[j, i] : sqrt(tiny / D[j]);
+        int forgotten = D[j] * square(decay[j, i]) <= tiny;
+        real kept = forgotten ? sqrt(tiny / D[j]) : decay[j, i];
         D[j] *= square(kept);
-        for (k in (max(j, d) + 1):(n + 1)) U[j, k] *= (k > m ? 1 : decay[k, i]) / kept;
+        for (k in ((forgotten ? j : max(j, d)) + 1):(n + 1)) {
+          U[j, k] *= (k > m ? 1 : decay[k, i]) / kept;
+        }
       }
     }
   }
