@@ -3,6 +3,7 @@
 import inspect
 import logging
 import multiprocessing
+import sys
 import warnings
 from typing import Any
 
@@ -20,9 +21,9 @@ _STATS = {
     "energy": "energy",
     "tree_depth": "depth",
     "n_steps": "n_steps",
-    "step_size": "step_size",
+    "step_size": "step_size_bar",  # PyMC's own step_size is the last one tried in warm-up
     "acceptance_rate": "mean_tree_accept",
-}  # PyMC's name: nutpie's
+}  # ArviZ's name: the one to prefer, where a sampler has it
 
 
 def sample(model: Model, request: Request) -> Run:
@@ -47,7 +48,9 @@ def _unpack(idata: Any, names: list[str], request: Request) -> tuple[dict, dict]
     groups = _arviz.groups(idata)
     found = groups.get("sample_stats", {})
     stats = {
-        own: found[own if own in found else other].values for own, other in _STATS.items() if found
+        own: found[other if other in found else own].values
+        for own, other in _STATS.items()
+        if found
     }
     # Both samplers swallow Ctrl-C, and return what they have: fewer draws, or gaps.
     if (
@@ -80,7 +83,10 @@ def _nuts(
                 request.draws,
                 tune=request.tune,
                 chains=request.chains,
-                cores=request.cores,
+                # A daemon, such as a Dask worker, may start no processes. The draws are the same.
+                cores=1 if multiprocessing.current_process().daemon else request.cores,
+                # Python 3.14's default would run a script with no `__main__` guard again.
+                mp_ctx="fork" if sys.platform == "linux" else None,
                 model=program,
                 nuts_sampler="pymc",
                 # Hyperparameters alone are few and strongly correlated.
@@ -98,13 +104,15 @@ def _nuts(
         if "Not enough samples" in str(error):  # what PyMC makes of Ctrl-C during warm-up
             raise KeyboardInterrupt from None
         raise
-    finally:
-        logger.setLevel(level)
+    except KeyboardInterrupt:
         # PyMC leaves its chains behind if Ctrl-C comes while it is starting them.
         for chain in set(multiprocessing.active_children()) - others:
             if chain.name.startswith("worker_chain"):
                 chain.kill()
                 chain.join()
+        raise
+    finally:
+        logger.setLevel(level)
     return *_unpack(idata, names, request), clock() - began[0]
 
 
