@@ -75,6 +75,8 @@ def mixing(variables: list[Array], divergences: int) -> Mixing:
 
     Of a long vector it tests a spread of entries, and those that look worst by a quick measure.
     """
+    if variables[0].shape[1] < 8:
+        return Mixing(np.nan, np.nan, np.nan, divergences)
     picks = []
     for values in variables:
         values = values.reshape(*values.shape[:2], -1)
@@ -84,7 +86,7 @@ def mixing(variables: list[Array], divergences: int) -> Mixing:
         chosen = values[:, :, np.union1d(even, np.argsort(-drift)[:6])]
         picks.append(chosen[:, :, np.ptp(chosen, axis=(0, 1)) > 0])
     series = np.concatenate(picks, axis=2)
-    if not series.size or series.shape[1] < 8:
+    if not series.size:
         return Mixing(np.nan, np.nan, np.nan, divergences)
     if len(series) == 1:  # R-hat needs two chains
         series = series[:, : series.shape[1] // 2 * 2].reshape(2, -1, series.shape[2])
