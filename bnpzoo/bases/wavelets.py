@@ -49,6 +49,7 @@ class Wavelets(Orthonormal):
         if (
             self.name not in pywt.wavelist(kind="discrete")
             or not pywt.Wavelet(self.name).orthogonal
+            or self.name == "dmey"  # marked orthogonal, but its transform is off by about 1%
         ):
             raise ValueError(
                 f"{self.name!r} is not an orthogonal wavelet; try 'sym4', 'db2' or 'haar'"
