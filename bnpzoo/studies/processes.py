@@ -95,6 +95,9 @@ class Pool:
     def __reduce__(self) -> tuple:
         return Pool, ()
 
+    def __del__(self) -> None:  # nobody closes the copy that a Dask worker holds
+        self.close()
+
     def call(self, function: Callable[..., Any], *args: Any, timeout: float | None = None) -> Any:
         """`function(*args)`. Raises TimeoutError, or ChildProcessError if the process dies."""
         import cloudpickle

@@ -8,8 +8,8 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
-from contextlib import closing
-from functools import cache, lru_cache, partial
+from contextlib import closing, contextmanager
+from functools import cache, cached_property, lru_cache, partial
 from itertools import islice
 from os import PathLike
 from typing import Any, NamedTuple
@@ -64,13 +64,36 @@ def _threads() -> Any:
     return ThreadpoolController()
 
 
-def _perform(work: Callable[..., Any] | bytes, task: Task) -> Any:
-    function = _unpacked(work) if isinstance(work, bytes) else work
-    # Threaded BLAS adds in an order that depends on the machine. Studies count bad mixing.
+@contextmanager
+def _steady() -> Iterator[None]:
+    """Threaded BLAS adds in an order that depends on the machine. Studies count bad mixing."""
     with (
         _threads().limit(limits=1),
         warnings.catch_warnings(action="ignore", category=SamplingWarning),
     ):
+        yield
+
+
+class _Parcel:
+    """A study's work on a Dask worker, which drops it when the study ends."""
+
+    def __init__(self, packed: bytes) -> None:
+        self.packed = packed
+
+    def __reduce__(self) -> tuple:
+        return _Parcel, (self.packed,)
+
+    @cached_property
+    def work(self) -> Callable[..., Any]:
+        return pickle.loads(self.packed)
+
+    def __call__(self, *task: Any) -> Any:
+        return self.work(*task)
+
+
+def _perform(work: Callable[..., Any] | bytes, task: Task) -> Any:
+    function = _unpacked(work) if isinstance(work, bytes) else work
+    with _steady():
         return journal.plain(function(*task))
 
 
@@ -112,7 +135,13 @@ def _execute(work: Callable[..., Any], tasks: list[Task], workers: int, client: 
     if client is not None:
         cluster = client.get_executor(pure=False)
         size = 16 * max(4, sum(client.nthreads().values()))
-        yield from _gather(partial(cluster.submit, _perform, _packed(work)), tasks, size)
+        # Sent once. Unlike scattered data, it is made again if its worker dies.
+        parcel = client.submit(_Parcel, _packed(work), pure=False)
+        try:
+            with _steady():  # else workers that are threads of this process undo each other's
+                yield from _gather(partial(cluster.submit, _perform, parcel), tasks, size)
+        finally:
+            parcel.release()
     elif min(workers, len(tasks)) <= 1:
         yield from ((task, _perform(work, task)) for task in tasks)
     else:
