@@ -1,0 +1,139 @@
+"""Places where a library does not do what its names suggest."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pymc as pm
+import pytest
+import pywt
+from distributed import Client, LocalCluster
+from threadpoolctl import threadpool_info, threadpool_limits
+from zoo import ZOO
+
+import bnpzoo as bz
+from bnpzoo import _arviz, bases
+from bnpzoo.studies import runner
+from bnpzoo.studies.processes import Pool
+
+pytestmark = [pytest.mark.ecosystem, pytest.mark.filterwarnings("ignore::bnpzoo.SamplingWarning")]
+QUICK = {"draws": 20, "tune": 30, "chains": 2, "seed": 1, "progress": False}
+
+
+def sample(**options):
+    return bz.fit(ZOO["white noise"](), **{"engine": "pymc"} | QUICK | options)
+
+
+def run_script(folder, text, **variables):
+    (folder / "script.py").write_text(text)
+    env = os.environ | {"PYTHONPATH": str(Path(bz.__file__).parents[1])} | variables
+    done = subprocess.run([sys.executable, folder / "script.py"], env=env, capture_output=True)
+    assert not done.returncode, done.stderr.decode()
+    return done.stdout.decode().strip()
+
+
+def test_pymc_needs_no_main_guard_under_the_start_method_of_python_3_14(tmp_path):
+    script = f"""
+import multiprocessing, bnpzoo as bz
+multiprocessing.set_start_method("forkserver", force=True)
+print("started", flush=True)
+bz.fit(bz.WhiteNoise([1.0, 0.5, 0.1], 100), engine="pymc", cores=2, **{QUICK})
+"""
+    assert run_script(tmp_path, script) == "started"
+
+
+def test_pymc_gives_the_same_draws_in_a_daemon(monkeypatch):
+    parallel = sample(cores=2)
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    np.testing.assert_array_equal(
+        sample(cores=2).idata.posterior["f"], parallel.idata.posterior["f"]
+    )
+
+
+def test_a_finished_fit_leaves_another_threads_chains_alone(monkeypatch):
+    context, original = multiprocessing.get_context("fork"), pm.sample
+    chain = context.Process(target=time.sleep, args=(60,), name="worker_chain_0")
+    monkeypatch.setattr(pm, "sample", lambda *a, **k: chain.start() or original(*a, **k))
+    sample(cores=1)
+    alive = chain.is_alive()
+    chain.kill()
+    assert alive
+
+
+def test_pymcs_step_size_is_the_one_that_made_the_draws(monkeypatch):
+    used, original = [], pm.NUTS._hamiltonian_step
+    monkeypatch.setattr(pm.NUTS, "_hamiltonian_step", lambda *a: used.append(a[-1]) or original(*a))
+    reported = sample(chains=1).idata.sample_stats["step_size"][0]
+    np.testing.assert_allclose(reported, used[QUICK["tune"] :])
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_draw_has_no_diagnostics_and_raises_no_warning():
+    assert np.isnan(_arviz.mixing([np.arange(4.0)[:, None]], 0).r_hat)
+
+
+def test_every_wavelet_that_is_accepted_keeps_the_sum_of_squares():
+    y, accepted = np.random.default_rng(0).standard_normal(64), 0
+    for name in pywt.wavelist(kind="discrete"):
+        try:
+            basis = bases.Wavelets(name)
+        except ValueError:
+            continue
+        accepted += 1
+        assert (basis.analyse(y, 0, 64) ** 2).sum() == pytest.approx((y**2).mean(), 1e-8), name
+    assert accepted > 70
+
+
+def test_kernels_run_where_numba_can_keep_no_cache(tmp_path):
+    script = """
+from bnpzoo.gaussian.compiled import kernel
+print(kernel(lambda x: 1 / x)(0.0))
+"""
+    nowhere = {
+        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
+        "NUMBA_CACHE_DIR": str(tmp_path / "script.py" / "cache"),
+    }
+    assert run_script(tmp_path, script, **nowhere) == "inf"
+
+
+@pytest.fixture
+def client():
+    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def on_dask(client, work, count):
+    tasks = [(k,) for k in range(count)]
+    return set(runner.run("", {}, work, tasks, runner.Where(None, None, client, False)).values())
+
+
+def test_dask_threads_keep_one_blas_thread_and_then_restore_the_settings(client):
+    def blas(k):
+        time.sleep(0.1 * (1 + k))  # so that the tasks overlap, and end in the order they began
+        return max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+    with threadpool_limits(2):
+        filters = list(warnings.filters)
+        assert on_dask(client, blas, 3) == {1}
+        assert blas(-1) == 2 and warnings.filters == filters
+
+
+def test_a_dask_study_is_sent_once_and_leaves_no_process_on_the_workers(client, monkeypatch):
+    pool, sent, submit = Pool(), [], client.submit
+    monkeypatch.setattr(client, "submit", lambda *a, **k: sent.extend(a) or submit(*a, **k))
+    pids = on_dask(client, lambda _: pool.call(os.getpid), 3)
+    assert sum(isinstance(item, bytes) for item in sent) == 1
+    deadline = time.monotonic() + 10
+    while any(map(psutil.pid_exists, pids)):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
