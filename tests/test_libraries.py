@@ -73,6 +73,17 @@ def test_pymcs_step_size_is_the_one_that_made_the_draws(monkeypatch):
     np.testing.assert_allclose(reported, used[QUICK["tune"] :])
 
 
+def test_compiling_at_the_first_call_is_not_timed_as_sampling(monkeypatch):
+    original, delays = pm.compile, [1.0]
+
+    def lazy(*args, **options):
+        function = original(*args, **options)
+        return lambda *values: time.sleep(delays.pop() if delays else 0) or function(*values)
+
+    monkeypatch.setattr(pm, "compile", lazy)
+    assert sample(method="eb").diagnostics["sample_seconds"] < 1 and not delays
+
+
 @pytest.mark.filterwarnings("error")
 def test_one_draw_has_no_diagnostics_and_raises_no_warning():
     assert np.isnan(_arviz.mixing([np.arange(4.0)[:, None]], 0).r_hat)

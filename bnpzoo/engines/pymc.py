@@ -157,6 +157,7 @@ def _conditional(
     function = pm.compile(
         inputs, outputs, random_seed=request.seed + 1, on_unused_input="ignore", mode=mode
     )
+    function(*(values.flat[0] for values in hypers.values()))  # Numba compiles at the first call
     shape, began = (request.chains, request.draws), clock()
     rows = [
         function(*(values.flat[k] for values in hypers.values()))
