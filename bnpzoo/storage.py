@@ -1,7 +1,9 @@
 """Saved fits. docs/data.md describes the format."""
 
 import json
+import sys
 from os import PathLike
+from typing import Any
 
 from . import _arviz, records
 from ._common import Array
@@ -18,6 +20,7 @@ from .priors.base import Prior
 FORMAT = 1
 ROOTS = (Fit, Model, Prior, Hyperprior, Hyper, Basis, Axis, Operator, Gridded)
 _OWN = "bnpzoo"
+_ENGINE: Any = "h5netcdf" if sys.version_info < (3, 15) else "netcdf4"  # as pyproject.toml installs
 
 
 def save(fit: Fit, path: str | PathLike[str]) -> None:
@@ -32,7 +35,7 @@ def save(fit: Fit, path: str | PathLike[str]) -> None:
     groups["/"] = xr.Dataset(attrs={"bnpzoo_format": FORMAT})
     groups[_OWN] = xr.Dataset(own | {"record": ((), record)})
     with atomic(path) as scratch:
-        xr.DataTree.from_dict(groups).to_netcdf(scratch, engine="h5netcdf")
+        xr.DataTree.from_dict(groups).to_netcdf(scratch, engine=_ENGINE)
 
 
 def load(path: str | PathLike[str]) -> Fit:
@@ -41,7 +44,7 @@ def load(path: str | PathLike[str]) -> Fit:
 
     path = existing(path)
     try:
-        with xr.open_datatree(path, engine="h5netcdf") as opened:
+        with xr.open_datatree(path, engine=_ENGINE) as opened:
             tree = opened.load()
     except (OSError, ValueError) as error:
         raise ValueError(f"{path} is damaged, or is not a saved bnpzoo fit: {error}") from None

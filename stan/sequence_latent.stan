@@ -11,6 +11,7 @@ data {
   #include functions/sequence_data.stan
   int<lower=0, upper=1> centered;
   real<lower=0> df;  // 0 for a normal prior
+  real<lower=0> unit;  // a typical size of coef
 }
 transformed data {
   vector[K] i = linspaced_vector(K, 1, K);
@@ -18,7 +19,7 @@ transformed data {
 }
 parameters {
   vector<offset=log_center>[F] log_free;
-  vector<multiplier=(centered ? ones_vector(K) : sqrt(series_variance(
+  vector<multiplier=(centered ? rep_vector(unit, K) : sqrt(series_variance(
       kind, hyperparameters(log_free, family, args), i, log_i, level_variance)))>[K] coef;
 }
 transformed parameters {

@@ -148,3 +148,11 @@ def test_a_dask_study_is_sent_once_and_leaves_no_process_on_the_workers(client, 
     while any(map(psutil.pid_exists, pids)):
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+@pytest.mark.parametrize("engine", ["pymc", "stan"])
+def test_the_centred_sequence_form_does_not_depend_on_units(engine):
+    obs = 1e-8 * bz.problems.standard.simulate(1e3, 0, 10).obs
+    model = bz.WhiteNoise(obs, precision=1e19, prior=bz.priors.Sobolev(0.5, 1e-8))
+    options = {"parameterization": "centered", "chains": 2, "tune": 200, "progress": False}
+    assert bz.crosscheck(bz.fit(model, engine=engine, seed=1, **options)).passed

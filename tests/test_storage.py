@@ -79,7 +79,7 @@ def test_a_fit_that_could_never_be_loaded_is_not_saved(tmp_path):
     ("attrs", "message"), [({}, "not a saved"), ({"bnpzoo_format": 99}, "upgrade")]
 )
 def test_other_files_are_refused(tmp_path, attrs, message):
-    xr.Dataset(attrs=attrs).to_netcdf(tmp_path / "other.nc", engine="h5netcdf")
+    xr.Dataset(attrs=attrs).to_netcdf(tmp_path / "other.nc")
     with pytest.raises(ValueError, match=message):
         bz.load(tmp_path / "other.nc")
     (tmp_path / "text.nc").write_text("hello")

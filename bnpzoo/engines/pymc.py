@@ -89,8 +89,7 @@ def _nuts(
                 mp_ctx="fork" if sys.platform == "linux" else None,
                 model=program,
                 nuts_sampler="pymc",
-                # Hyperparameters alone are few and strongly correlated.
-                init="adapt_full" if request.form == "marginal" else "adapt_diag",
+                init="adapt_full" if request.dense else "adapt_diag",
                 initvals=request.starts(),
                 target_accept=request.target_accept,
                 random_seed=request.seed,
@@ -132,7 +131,7 @@ def _nutpie(
         cores=request.cores,
         seed=request.seed,
         target_accept=request.target_accept,
-        **(low_rank if request.form == "marginal" else {}),
+        **(low_rank if request.dense else {}),
         save_warmup=False,
         progress_bar=request.progress,
     )

@@ -32,6 +32,11 @@ class Request:
     cores: int
     progress: bool
 
+    @property
+    def dense(self) -> bool:
+        """Whether to learn correlations: hyperparameters alone are few and strongly correlated."""
+        return self.form == "marginal" and len(self.start) > 1
+
     def starts(self) -> list[dict[str, float]]:
         """A start for each chain, spread enough for R-hat to mean something."""
         rng = np.random.default_rng(self.seed)

@@ -64,8 +64,7 @@ def _nuts(stan: Any, request: Request, common: dict[str, Any], idle: bool) -> An
     options = {
         "iter_warmup": request.tune,
         "adapt_delta": request.target_accept,
-        # Hyperparameters alone are few and strongly correlated.
-        "metric": "dense_e" if request.form == "marginal" else "diag_e",
+        "metric": "dense_e" if request.dense else "diag_e",
         "inits": [_inits(start) for start in request.starts()],
     }
     return stan.sample(

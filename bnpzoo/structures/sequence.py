@@ -46,6 +46,8 @@ class Sequence(Structure):
         self.index = np.arange(1.0, len(self.obs) + 1)
         self.flat = int(self.level_variance > 0)
         self.dof = len(self.obs) - self.flat + self.spare_dof
+        # The centred form samples coef / unit, as samplers start by taking steps of about 1.
+        self.unit = float(np.abs(self.obs).max() / np.abs(self.kappa).max()) or 1.0
 
     def variance(self, xp: Any, theta: Theta, i: Array) -> Tensor:
         variance = xp.exp(xp.maximum(self.prior.log_variance(xp, i, theta), LOG_FLOOR))
@@ -164,7 +166,8 @@ class Sequence(Structure):
             pm.Normal("obs", 0, pt.sqrt(self.kappa**2 * prior + noise), observed=self.obs)
         else:
             if form == "centered":
-                coef = self._pymc_prior("coef", pt.sqrt(prior))
+                z = self._pymc_prior("z", pt.sqrt(prior) / self.unit)
+                coef = pm.Deterministic("coef", self.unit * z)
             else:
                 z = self._pymc_prior("z", np.ones(len(self.obs)))
                 coef = pm.Deterministic("coef", pt.sqrt(prior) * z)
@@ -198,7 +201,8 @@ class Sequence(Structure):
         }
         if form == "marginal":
             return "sequence_marginal", data | {"S": 0, "terms": [], "log_prob_terms": []}
-        return "sequence_latent", data | {"centered": int(form == "centered"), "df": 0}
+        latent = {"centered": int(form == "centered"), "df": 0, "unit": self.unit}
+        return "sequence_latent", data | latent
 
     def variables(self, form: str) -> tuple[str, ...]:
         return ("coef",)

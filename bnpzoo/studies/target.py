@@ -108,9 +108,10 @@ class Target:
             parts = batches(size, 20, "draws")
             return np.array([self._given(row, rng) for part in parts for row in logs[part]])
         coef = structure.complete(theta, {}, rng)["coef"]
-        if self.parameterization == "noncentered":
-            coef = coef / np.sqrt(structure.variance(np, columns(theta), structure.index))
-        return np.hstack([logs, coef])
+        sd = np.sqrt(structure.variance(np, columns(theta), structure.index))
+        return np.hstack(
+            [logs, coef / (structure.unit if self.parameterization == "centered" else sd)]
+        )
 
     def _given(self, logs: Array, rng: np.random.Generator) -> Array:
         """Given the hyperparameters the density is Gaussian, so gradients give its precision."""
