@@ -163,7 +163,7 @@ def grouped(count):
     arm, subject = np.repeat([0, 1], 300), np.repeat(np.arange(60), 10)
     shapes = {
         "intercept and slope": lambda x: np.c_[0.5 + 0 * x, 0.6 * (x - 0.5)],
-        "wiggly": lambda x: (
+        "six waves": lambda x: (
             0.4 * np.cos(np.pi * np.outer(x, np.arange(6)) + np.arange(6)) / np.arange(1, 7)
         ),
         "fanning out": lambda x: np.c_[0.2 + 0 * x, x],

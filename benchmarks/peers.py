@@ -66,12 +66,15 @@ def celerite(x, y):
     def process(logs):
         kernel = celerite2.terms.Matern32Term(sigma=np.exp(logs[0]), rho=np.exp(logs[1]))
         noise = np.full(len(x), np.exp(2 * logs[2]))
-        return celerite2.GaussianProcess(kernel, x, mean=y.mean(), diag=noise, quiet=True)
+        return celerite2.GaussianProcess(kernel, x, mean=y.mean(), diag=noise)
 
-    start = np.log([y.std(), 0.25, y.std() / 2])
-    best = optimize.minimize(
-        lambda logs: -process(logs).log_likelihood(y), start, method="L-BFGS-B"
-    )
+    def loss(logs):
+        try:
+            return -process(logs).log_likelihood(y)
+        except celerite2.driver.LinAlgError:  # a line search can step to a singular covariance
+            return 100.0 * len(x)
+
+    best = optimize.minimize(loss, np.log([y.std(), 0.25, y.std() / 2]), method="L-BFGS-B")
     return process(best.x).predict(y, GRID)
 
 

@@ -7,11 +7,11 @@ from zoo import curve_data
 
 import bnpzoo as bz
 from bnpzoo import bases, priors
+from bnpzoo.bases.sinusoids import sinusoids
 from bnpzoo.gaussian import packs, triangular
 from bnpzoo.gaussian.packs import exp, if_less, log, sqrt
 from bnpzoo.structures import design
 from bnpzoo.structures.base import lanes_of
-from bnpzoo.structures.blocks import sinusoids
 
 
 def test_packs_compute_as_numpy_does():

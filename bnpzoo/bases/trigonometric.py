@@ -7,6 +7,7 @@ import numpy as np
 
 from .._common import Array, batches
 from .base import Orthonormal
+from .sinusoids import sinusoids
 
 
 class Waves(NamedTuple):
@@ -19,8 +20,8 @@ class Waves(NamedTuple):
         return Waves(self.quarters, self.phase + order * np.pi / 2, self.height * gain)
 
     def at(self, t: Array, part: slice = slice(None)) -> Array:
-        quarters, phase, height = (values[part, None] for values in self)
-        return height * np.cos(np.pi / 2 * quarters * t + phase)
+        quarters, phase, height = (values[part] for values in self)
+        return (height * sinusoids(np.array(t, float), np.pi / 2 * quarters, phase, 0)).T
 
     def total(self, coef: Array, t: Array) -> Array:
         count = len(self.quarters)

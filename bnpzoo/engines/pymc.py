@@ -156,10 +156,15 @@ def _conditional(
     function = pm.compile(
         inputs, outputs, random_seed=request.seed + 1, on_unused_input="ignore", mode=mode
     )
-    function(*(values.flat[0] for values in hypers.values()))  # Numba compiles at the first call
+    function.trust_input = True  # checking the inputs would cost as much as a draw
+
+    def draw(k: int) -> list[Array]:
+        return function(*(np.asarray(values.flat[k]) for values in hypers.values()))
+
+    draw(0)  # Numba compiles at the first call
     shape, began = (request.chains, request.draws), clock()
     rows = [
-        function(*(values.flat[k] for values in hypers.values()))
+        draw(k)
         for part in batches(request.chains * request.draws, 100, "curves" * request.progress)
         for k in range(part.start, part.stop)
     ]

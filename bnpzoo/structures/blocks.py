@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._common import Array, Tensor, Theta
-from ..gaussian.compiled import kernel
+from ..bases.sinusoids import sinusoids
 from ..priors.base import fixed_or
 from ..priors.process import Periodic, ProcessPrior
 from .base import monomials
@@ -16,23 +16,6 @@ from .base import monomials
 FLOOR = 1e-260  # keeps a variance that would underflow positive
 PLAIN = 8  # the kind of block whose variances are all scale^2; see stan/functions/spectrum.stan
 MAX_REMAINDER = 4000
-
-
-@kernel
-def sinusoids(t: Array, rate: Array, phase: Array, deriv: int) -> Array:
-    """A derivative of cos(rate t + phase), with a column for each rate.
-
-    NumPy's cosine of doubles is not vectorised, and would be most of the cost of a design.
-    """
-    out, size = np.empty((len(t), len(rate))), rate**deriv
-    for i in range(len(t)):
-        for j in range(len(rate)):
-            turns = (t[i] * rate[j] + phase[j]) * (0.5 / np.pi) + deriv / 4
-            square, value = (2 * np.pi * (turns - np.rint(turns))) ** 2, 1.0
-            for k in range(28, 0, -2):
-                value = 1 - value * (square * (1 / (k * (k - 1))))
-            out[i, j] = size[j] * value
-    return out
 
 
 @dataclass(eq=False)

@@ -19,12 +19,12 @@ import numpy as np
 from scipy.linalg import lapack
 
 from .._common import Array, Tensor, Theta, batches
+from ..bases.sinusoids import sinusoids
 from ..gaussian.laws import Gaussians, Lanewise
 from ..gaussian.mixture import BLOCK
 from ..gaussian.triangular import Whitener, column_packs, project, ridge
 from ..hyperpriors import Hyper
 from .base import Query, Structure, Variables, columns, lanes_of, pymc_spare
-from .blocks import sinusoids
 from .design import Design
 
 MARGIN = 0.1
