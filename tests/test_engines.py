@@ -83,7 +83,9 @@ def test_each_program_draws_the_right_curves_given_its_hyperparameters(name, eng
 )
 @pytest.mark.filterwarnings("ignore::bnpzoo.SamplingWarning")
 def test_hierarchical_runs_of_the_other_programs(name, engine):
-    assert_agrees(sample(ZOO[name](), engine, chains=2, tune=400))
+    # The zoo's sieve learns sigma from ten points, which gives modes that NUTS rarely crosses.
+    sieve = bz.problems.standard.simulate(1e3, 0, 40, prior=bz.priors.Sieve())
+    assert_agrees(sample(sieve if name == "sieve" else ZOO[name](), engine, chains=2, tune=400))
 
 
 def test_nutpie():

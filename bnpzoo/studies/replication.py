@@ -99,6 +99,10 @@ def _error(result: Fit, design: CurveDesign | SequenceDesign, deriv: int) -> flo
     if isinstance(design, CurveDesign):
         return float(np.sqrt(np.mean((result.mean(design.at, deriv) - design.wanted) ** 2)))
     mean = result.mean()
+    if len(mean) > len(design.wanted):
+        raise ValueError(
+            f"count may be at most {len(design.wanted):,} in a study, not {len(mean):,}"
+        )
     return float(np.linalg.norm(design.wanted - np.pad(mean, (0, len(design.wanted) - len(mean)))))
 
 
