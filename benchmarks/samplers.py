@@ -59,7 +59,9 @@ def main():
         args.folder / "samplers.csv", index=False, float_format="%.4g"
     )
     print("| " + " | ".join(["Model", "Form", *USUAL]) + " |\n" + "|---" * (2 + len(USUAL)) + "|")
-    for names, rows in table.groupby(["model", "parameterization"], sort=False):
+    for names, rows in table[table.sampler.isin(USUAL)].groupby(
+        ["model", "parameterization"], sort=False
+    ):
         cells = {row.sampler: cell(row) for row in rows.itertuples()}
         print("| " + " | ".join([*names, *(cells.get(sampler, "") for sampler in USUAL)]) + " |")
 

@@ -24,8 +24,7 @@ def _route(fit: "Fit") -> list[str]:
     found = fit.diagnostics
     line = f"{METHODS[fit.method]} on the {fit.engine} engine, by {found['route']}"
     if "error" in found:
-        word = "about" if "sampling" in found["route"] else "below"
-        line += f" ({found['nodes']:,} nodes, error {word} {found['error']:.1g} sd)"
+        line += f" ({found['nodes']:,} nodes, error about {found['error']:.1g} sd)"
     if "r_hat" not in found:
         return [line]
     least = min(found["ess_bulk"], found["ess_tail"])

@@ -9,7 +9,7 @@ import xarray as xr
 from zoo import ZOO, curve_data
 
 import bnpzoo as bz
-from bnpzoo import _arviz, support
+from bnpzoo import _arviz, storage, support
 
 pytestmark = pytest.mark.ecosystem
 EXACT = [name for name, make in ZOO.items() if "exact" in support.TABLE[make().entry].engines]
@@ -79,7 +79,7 @@ def test_a_fit_that_could_never_be_loaded_is_not_saved(tmp_path):
     ("attrs", "message"), [({}, "not a saved"), ({"bnpzoo_format": 99}, "upgrade")]
 )
 def test_other_files_are_refused(tmp_path, attrs, message):
-    xr.Dataset(attrs=attrs).to_netcdf(tmp_path / "other.nc")
+    xr.Dataset(attrs=attrs).to_netcdf(tmp_path / "other.nc", engine=storage._ENGINE)
     with pytest.raises(ValueError, match=message):
         bz.load(tmp_path / "other.nc")
     (tmp_path / "text.nc").write_text("hello")
