@@ -140,8 +140,8 @@ for engine in "pymc", "stan":
 SMOOTH = "smooth data.csv --x x --y y --out band.csv"
 COMMANDS = {
     "`bnpzoo smooth`": (10**5, SMOOTH),
-    "`bnpzoo smooth --plot`": (1000, f"{SMOOTH} --plot band.png"),
-    "`bnpzoo smooth --group`": (3000, f"{SMOOTH} --group group"),
+    "`bnpzoo smooth`, with a plot": (1000, f"{SMOOTH} --plot band.png"),
+    "`bnpzoo smooth`, groups of 100": (3000, f"{SMOOTH} --group group"),
     "`bnpzoo coverage`, 50 replications": (
         200,
         "coverage wahba2 --n {n} --replications 50 --workers 1",

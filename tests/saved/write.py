@@ -19,6 +19,9 @@ FITS = {
     ),
     "convolution": lambda: bz.fit(ZOO["convolution on a grid"](), "eb", **FEW),
     "grouped": lambda: bz.fit(ZOO["grouped"](), "eb", **FEW),
+    "grouped-noise": lambda: bz.fit(
+        bz.GroupedRegression(*curve_data(60), [0, 1, 2] * 20, noise_model="heteroscedastic"), **FEW
+    ),
     "splines": lambda: bz.fit(ZOO["splines"](), **FEW),
     "deblurring": lambda: bz.fit(ZOO["deblurring"](), **FEW),
     "poisson": lambda: bz.fit(ZOO["Poisson"](), engine="stan", tune=100, **FEW),
