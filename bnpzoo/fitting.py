@@ -70,6 +70,7 @@ def fit(
         return _extended(result, log_likelihood, posterior_predictive)
 
     target_accept = structure.target_accept if target_accept is None else target_accept
+    target_accept = check_level(target_accept, "target_accept")
     # A sampler is handed the likelihood's maximiser, to hold or to start from, and nothing else.
     maximum = Hyperposterior(structure, hypers, "eb" if method == "hb" else method)
     best = {
@@ -84,7 +85,7 @@ def fit(
         draws=draws,
         chains=chains,
         tune=whole("tune", tune, 1),
-        target_accept=check_level(target_accept, "target_accept"),
+        target_accept=target_accept,
         seed=seed,
         cores=min(chains, available_cores()) if cores is None else whole("cores", cores, 1),
         progress=progress,

@@ -51,6 +51,18 @@ def rows(count):
             "a ball takes at most 20,000",
         ),
         (lambda: bz.functional_interval(bz.smooth(X, Y), np.sin, at=np.tile(MANY, 5)), "20,000"),
+        (
+            lambda: bz.coverage_study(
+                x=X,
+                truth=np.sin,
+                noise=0.3,
+                at=np.tile(MANY, 5),
+                methods="eb",
+                replications=1,
+                workers=1,
+            ),
+            "a simultaneous band takes at most 20,000",
+        ),
         (lambda: bz.smooth(*rows(90_000), group=np.arange(90_000) // 3), "20,000 groups"),
         (lambda: bz.smooth(*rows(1_000_001), by=np.arange(1_000_001) % 2), "1,000,000 rows"),
         (lambda: bz.smooth(np.ones((1_000_001, 2)), np.ones(1_000_001)), "points in the plane"),

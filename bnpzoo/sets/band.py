@@ -92,6 +92,7 @@ def largest_deviation(center: Array, sd: Array) -> Any:
 
 
 def simultaneous_multiplier(field: Field, level: float) -> float:
+    field.limit("a simultaneous band")
     return field.law.quantile_of(largest_deviation(field.mean, field.law.sd), level)
 
 
@@ -121,19 +122,19 @@ def credible_band(
     field = field_of(post, level, var_name=var_name, x=x, at=at, deriv=deriv)
     if field.t is None:
         raise ValueError('a band is about a curve; use var_name="f"')
-    if kind == "simultaneous":
-        field.limit("a simultaneous band")
-    mean, multiplier = field.mean, None
+    multiplier = None
     if kind == "sqrt_log_n":
         if field.count < 3:
             raise ValueError("these draws do not say what n is; pass blowup=sqrt(log n) instead")
         kind, blowup = "pointwise", blowup * float(np.sqrt(np.log(field.count)))
     if kind == "pointwise":
-        below, above = blowup * (field.law.quantile(np.array([1 - level, 1 + level]) / 2) - mean)
+        ends = field.law.quantile(np.array([1 - level, 1 + level]) / 2)
+        below, above = blowup * (ends - field.mean)
     else:
         multiplier = blowup * simultaneous_multiplier(field, level)
         below, above = -multiplier * field.law.sd, multiplier * field.law.sd
     name = f"{kind} credible band" + f", blown up {blowup:.3g} times" * (blowup != 1)
+    mean = field.mean
     edges = mean, np.maximum(mean + below, field.floor), mean + above
     if scale == "link" or field.link == "identity":
         return Band(field, level, *edges, name, multiplier)
