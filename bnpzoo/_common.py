@@ -29,6 +29,12 @@ def batches(total: int, size: float, task: str = "") -> Iterator[slice]:
         yield slice(start, min(start + step, total))
 
 
+def counted(total: int, size: float, task: str) -> Iterator[int]:
+    """range(total), with a progress bar that moves `size` at a time."""
+    for part in batches(total, size, task):
+        yield from range(part.start, part.stop)
+
+
 def resource(packaged: str, in_checkout: str) -> Path:
     """A folder that the wheel carries inside the package, and a checkout beside it."""
     package = Path(__file__).parent

@@ -86,13 +86,13 @@ def smooth(
     posterior = _search(model)
     if period is not None and (decide or noise_model == "ar1"):
         query = Query(model.points, part=model.select(component="season"))
-        rest = model.y - model.structure.curve(posterior.mode(), query).mean[0]
+        rest = model.y - model.structure.curve(posterior.mode, query).mean[0]
         if rho := _correlation(model, rest, insist=noise_model == "ar1"):
             model = model.changed(noise_model="ar1", rho=rho)
     while True:
         if posterior.structure is not model.structure:
             posterior = _search(model)
-        if model.cells is None or _fine_enough(model, posterior.mode()):
+        if model.cells is None or _fine_enough(model, posterior.mode):
             break
         model = model.changed(cells=4 * model.cells if 6 * model.cells < len(model.y) else None)
     return _finish(model, posterior, noise_model is None, options)
@@ -107,7 +107,7 @@ def _finish(
 ) -> Fit:
     """Fit; if that is left to `decide` and the residuals ask for it, with noise of varying size."""
     if decide and model.noise.free:
-        theta = posterior.mode()
+        theta = posterior.mode
         rho = (
             getattr(model, "rho", None) or model.structure.derived(theta).get("rho", np.zeros(1))[0]
         )

@@ -55,6 +55,7 @@ class Hyperposterior:
         rule = self.rule.thinned()
         return self.surface.nodes(rule.points, rule.weights, self.method != "hb")
 
+    @cached_property
     def mode(self) -> Theta:
         """The highest point, as one lane. It costs a search, but no quadrature."""
         return self.surface.nodes(self.peaks.point[:1], np.ones(1), best_state=True).theta

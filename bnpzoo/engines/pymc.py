@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import _arviz
-from .._common import Array, batches
+from .._common import Array, counted
 from ..models.base import Model
 from . import approximations
 from .run import Request, Run, clock, require
@@ -163,11 +163,7 @@ def _conditional(
 
     draw(0)  # Numba compiles at the first call
     shape, began = (request.chains, request.draws), clock()
-    rows = [
-        draw(k)
-        for part in batches(request.chains * request.draws, 100, "curves" * request.progress)
-        for k in range(part.start, part.stop)
-    ]
+    rows = [draw(k) for k in counted(shape[0] * shape[1], 100, "curves" * request.progress)]
     drawn = {name: np.array(column) for name, column in zip(names, zip(*rows))}
     shaped = {name: values.reshape(*shape, *values.shape[1:]) for name, values in drawn.items()}
     return shaped, clock() - began

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._common import Array, batches
+from .._common import Array, counted
 from .chain import Chain, chain
 from .compiled import inline, kernel
 from .packs import (
@@ -315,9 +315,8 @@ def _run(knots: Knots, dynamics: Dynamics, asked: Array, task: str = "") -> tupl
     size, lanes = m + knots.X.shape[1], packed(np.vstack(dynamics).T)
     out, axes = np.zeros((len(lanes), size + 2, size + 1, WIDTH)), ((0,) * d, (0,) * m, (0,) * size)
     steps, roots = (np.zeros((len(asked), count, m, width)) for width in (size + 1, m))
-    for part in batches(len(lanes), 1e6 / len(knots.t), task):
-        for k in range(part.start, part.stop):
-            _sweep(axes, knots, lanes[k], out[k], asked, (steps, roots, k * WIDTH))
+    for k in counted(len(lanes), 1e6 / len(knots.t), task):
+        _sweep(axes, knots, lanes[k], out[k], asked, (steps, roots, k * WIDTH))
     return unpacked(out, count), steps, roots
 
 

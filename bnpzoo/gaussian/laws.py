@@ -125,6 +125,11 @@ class Lanewise(Gaussians):
         )
 
 
+def certain(values: Array) -> Lanewise:
+    """Lanes with no spread."""
+    return Lanewise(values, 0 * values, 0, lambda _, z: np.zeros((len(z), values.shape[1])))
+
+
 @dataclass
 class Scaled(Gaussians):
     """Independent coordinates, each times its gain."""

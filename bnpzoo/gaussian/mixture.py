@@ -91,9 +91,10 @@ class Mixture:
     @property
     def closed(self) -> bool:
         """Whether norms and integrals have closed forms that cost less than simulating them."""
+        if not self.normal:
+            return False
         laws = next(self._blocks())[0]
-        small = laws.mean.shape[1] <= MAX_DENSE
-        return self.normal and (small or isinstance(laws, Independent | Scaled))
+        return laws.mean.shape[1] <= MAX_DENSE or isinstance(laws, Independent | Scaled)
 
     def paths(self, size: int, rng: np.random.Generator) -> Iterator[Array]:
         """`size` draws in batches, component by component, each in its fair number."""

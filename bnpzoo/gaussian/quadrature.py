@@ -17,7 +17,7 @@ from scipy import special
 from .._common import Array, batches
 from .search import Objective, Peaks
 
-DROP = 14.0
+DROP = 14.0  # the furthest that any lattice follows the log density down
 KEPT = 400
 MAX_NODES = 300_000
 
@@ -26,9 +26,11 @@ class Mesh(NamedTuple):
     step: float  # the first to try, in posterior sds
     drop: float  # the lattice ends where the log density has fallen this far, or a little more
     tolerance: float  # for half-rules; the whole rule's error is at most about the square of theirs
+    reach: tuple[float, ...]  # the steps that it spreads at a time, in one to four dimensions
 
 
-FINE, COARSE = Mesh(0.85, DROP, 0.01), Mesh(1.3, 8.0, 0.2)
+FINE = Mesh(0.85, DROP, 0.01, (6, 3, 2, 1.5))
+COARSE = Mesh(1.3, 8.0, 0.2, (1, 1, 1, 1))
 
 
 @cache
@@ -43,9 +45,15 @@ def _pack(cells: Array) -> Array:
 
 
 @cache
+def _offsets(dims: int) -> tuple[Array, Array]:
+    box = _box(-6, 6, dims)
+    return _pack(box), np.linalg.norm(box, axis=1)
+
+
 def _ball(radius: float, dims: int) -> Array:
-    box = _box(-int(radius), int(radius), dims)
-    return _pack(box[np.linalg.norm(box, axis=1) <= radius])
+    """The packed offsets within a radius, which is under 7."""
+    keys, lengths = _offsets(dims)
+    return keys[lengths <= radius]
 
 
 def _unpack(keys: Array, dims: int) -> Array:
@@ -130,10 +138,7 @@ def _flood(
 ) -> tuple[Array, Array] | None:
     """The lattice cells that connect to `seeds` above the drop, with their log densities, if they fit."""
     dims = len(origin)
-    neighbours, reach = (
-        _ball(1, dims),
-        _ball((6, 3, 2, 1.5)[dims - 1] if mesh.step < 1 else 1, dims),
-    )
+    neighbours, reach = _ball(1, dims), _ball(mesh.reach[dims - 1], dims)
     start = np.linalg.solve(basis, (seeds - origin).T).T.round().astype(int)
     fresh = _distinct(_pack(start)[:, None] + _ball(np.sqrt(2 * mesh.drop) / mesh.step + 0.3, dims))
     keys, values = np.empty(0, int), np.empty(0)
@@ -165,8 +170,8 @@ def _covariance(hessian: Array) -> Array:
 def lattice(f: Objective, peaks: Peaks, mesh: Mesh = FINE) -> Rule | None:
     """Integrate exp(f) in up to four dimensions, unless that would take over MAX_NODES nodes."""
     origin, dims = peaks.point[0], peaks.point.shape[1]
-    # Lower triangular, so that nodes along the last axis share their other coordinates.
     covariance = _covariance(peaks.hessian[0])
+    # Lower triangular, so that nodes along the last axis share their other coordinates.
     basis = mesh.step * np.linalg.cholesky(covariance)
     # A curve's variance can grow as a scale squared, so a wide posterior is followed further.
     mesh = mesh._replace(drop=min(DROP, mesh.drop + 8 * np.sqrt(covariance.max())))

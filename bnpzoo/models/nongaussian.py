@@ -35,14 +35,17 @@ def settle(
     eta, sized, theta = family.start(y, extra), expansion.Sized(sizes, 0.0), None
     working = family.working(y, eta, 1.0, extra)
     for stage in range(4):
-        build(sized.sizes, working).check_latent()
         if stage == 2:
             sized = expansion.settle(
                 partial(build, working=working), sizes, model.grid, SAMPLED_CYCLES
             )
-        theta = expansion.best_theta(build(sized.sizes, working), theta)[0]
-        for _ in range(5):
-            fitted = build(sized.sizes, working).curve(theta, Query(model.points)).mean[0]
+        structure = build(sized.sizes, working)
+        structure.check_latent()
+        theta = expansion.best_theta(structure, theta)[0]
+        for newton in range(5):
+            if newton:
+                structure = build(sized.sizes, working)
+            fitted = structure.curve(theta, Query(model.points)).mean[0]
             step = fitted - model.offset - eta
             eta = eta + (step if family.link == "identity" else step.clip(-2, 2))
             working = family.working(y, eta, theta["sigma"][0], extra)

@@ -14,7 +14,7 @@ from ..structures.base import Query
 from ..structures.blocks import polynomial
 from . import noise as noise_models
 from .expansion import best_theta
-from .pooling import Pooled, _merge, cell_of, pool
+from .pooling import Pooled, pool, pool_cells
 from .rows import RowModel
 
 NOISE_MODELS = (None, "iid", "heteroscedastic", "ar1")
@@ -184,10 +184,7 @@ class PointModel(RowModel):
         if self.cells is None:
             pooled = pool(x, y, weight)
         else:
-            cell = cell_of(x, self.interval, self.cells)
-            used, mean, total, squares, dof = _merge(cell, y, weight)
-            middle = np.bincount(cell, weight * (x - self.interval[0]))[used] / total
-            pooled = Pooled(self.interval[0] + middle, mean, total, squares, dof)
+            pooled = pool_cells(x, y, weight, self.interval, self.cells)
         # Ties that all agree are repeated rows. As evidence they would drive sigma to zero.
         repeated = pooled.spare_ss <= pooled.weight.sum() * self._rounding**2
         return pooled._replace(spare_ss=0.0, spare_dof=0) if repeated else pooled

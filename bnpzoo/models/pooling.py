@@ -47,3 +47,13 @@ def cell_of(x: Array, interval: tuple[float, float], cells: int) -> Array:
     """Equal cells, set about the middle at an irrational width, so that no grid falls on an edge."""
     per_unit = (cells - np.sqrt(0.5)) / (interval[1] - interval[0])
     return ((x - sum(interval) / 2) * per_unit + (cells // 2 + 0.5)).astype(np.intp)
+
+
+def pool_cells(
+    x: Array, y: Array, weight: Array, interval: tuple[float, float], cells: int
+) -> Pooled:
+    """The rows of each cell, placed at their mean x."""
+    cell = cell_of(x, interval, cells)
+    used, mean, total, squares, dof = _merge(cell, y, weight)
+    middle = np.bincount(cell, weight * (x - interval[0]))[used] / total
+    return Pooled(interval[0] + middle, mean, total, squares, dof)

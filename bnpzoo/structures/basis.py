@@ -15,8 +15,8 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.linalg import lapack
 
-from .._common import Array, Tensor, Theta, batches
-from ..gaussian.laws import Gaussians, Lanewise
+from .._common import Array, Tensor, Theta, batches, counted
+from ..gaussian.laws import Gaussians, Lanewise, certain
 from ..gaussian.mixture import Weights
 from ..gaussian.triangular import ridge
 from ..hyperpriors import Hyper
@@ -161,8 +161,7 @@ class Basis(Structure):
             (X, Phi), rows = self._state(state)[0].rows(query), states == state
             mean[rows] = variables["coef"][rows, : Phi.shape[1]] @ Phi.T
             mean[rows] += variables["beta"][rows] @ X.T if self.flat else 0
-        known = Lanewise(mean, 0 * mean, 0, lambda _, z: np.zeros((len(z), len(query.at))))
-        return self._finish(theta, query, known)
+        return self._finish(theta, query, certain(mean))
 
     def _finish(self, theta: Theta, query: Query, laws: Lanewise) -> Gaussians:
         """Add the offset, and the part of the prior that the features leave out."""
@@ -196,9 +195,7 @@ class Basis(Structure):
         count = len(theta["sigma"])
         coef, beta = np.zeros((count, self.design.size)), np.empty((count, self.flat))
         kinds, alike = np.unique(np.column_stack([*theta.values()]), axis=0, return_inverse=True)
-        for kind in (
-            k for part in batches(len(kinds), 50, "draws") for k in range(len(kinds))[part]
-        ):
+        for kind in counted(len(kinds), 50, "draws"):
             rows = np.flatnonzero(alike == kind)
             own = lanes_of(theta, rows[0])
             state, mean, root = self._lane(own)

@@ -114,13 +114,17 @@ class Grouped(Structure):
         logs = np.log([theta["group_length"], theta["group_scale"] / theta["sigma"]]).round(11)
         return list(zip(*logs.tolist()))
 
+    def prior_ratio(self, theta: Theta) -> Array:
+        """Each lane's prior variances of the population's coefficients, over the noise's."""
+        variance = self.design.variance(np, columns(theta))
+        return (variance / theta["sigma"][:, None] ** 2).clip(1e-280)
+
     def arm_factors(self, theta: Theta, whole: bool = True) -> tuple[Array, Array]:
         """Cholesky factors of each arm's ridge problem, and the rest of the log determinant."""
         numbers: dict[tuple, int] = {}
         own = np.array([numbers.setdefault(key, len(numbers)) for key in self._keys(theta)])
         grams, logdet = zip(*(self._reduced(*key) for key in numbers))
-        variance = self.design.variance(np, columns(theta))
-        ratio = (variance / theta["sigma"][:, None] ** 2).clip(1e-280)
+        ratio = self.prior_ratio(theta)
         added = np.zeros((len(own), self.arms, self.Z.shape[2]))
         added[..., self.p : -1] = 1 / ratio[:, None]
         which = (own[:, None] * self.arms + np.arange(self.arms)).ravel()

@@ -45,9 +45,7 @@ def excess_variance(structure: Grouped, theta: Theta, found: Residuals, query: Q
     The model has groups vary equally at every x. Real ones often fan out.
     """
     (pieces, keys), own = structure.pieces(theta, query), lanes_of(theta, 0)
-    penalty = own["sigma"] ** 2 / structure.design.variance(np, own).clip(
-        1e-200 * own["sigma"] ** 2
-    )
+    penalty = 1 / structure.prior_ratio(theta)[0]
     excess = np.zeros(len(query.at))
     for a, load in pieces(keys[0])[1].items():
         scores = found.scores[structure.arm == a]

@@ -18,7 +18,7 @@ from scipy import special
 
 from .._common import Array, Theta, batches
 from ..bases.interval_wavelets import wavelets
-from ..gaussian.laws import Gaussians, Lanewise
+from ..gaussian.laws import Gaussians, certain
 from ..gaussian.search import climb
 from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper
@@ -71,7 +71,7 @@ class Potential(WaveletSeries):
             values = self.grid.interpolate(self.solutions(coef), query.at, query.deriv)
         else:
             values = np.exp(coef @ wavelets(query.at, self.levels).T)
-        return Lanewise(values, 0 * values, 0, lambda _, z: np.zeros((len(z), len(query.at))))
+        return certain(values)
 
     def squares(self, coef: Array) -> Array:
         """The residual sum of squares, for each row of coefficients."""

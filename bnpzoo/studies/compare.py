@@ -13,7 +13,7 @@ import numpy as np
 from .. import _arviz, plots
 from .._common import Array
 from ..engines import toolchain
-from ..engines.run import APPROXIMATIONS, clock, require
+from ..engines.run import APPROXIMATIONS, Run, clock, require
 from ..fitting import fit
 from ..inputs import check_level, one_of, positive, whole
 from ..models.base import Model
@@ -68,7 +68,7 @@ def _fit(model: Model, sampler: str, form: str, options: dict[str, Any]) -> tupl
     began = clock()
     result = fit(model, engine=engine, cores=1, progress=False, **options)
     groups = _arviz.groups(result.idata)  # an engine that does not sample makes its draws here
-    times = dict(zip(_TIMES, np.c_[[0, 0], clock() - began].ravel()))
+    times = Run({}, {}, np.zeros(2), clock() - began).costs
     return groups, times | result.diagnostics
 
 

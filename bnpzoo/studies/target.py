@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from .._common import Array, Theta, batches
+from .._common import Array, Theta, batches, counted
 from ..draws import all_hypers, assemble
 from ..engines.run import require
 from ..fits import MixtureFit
@@ -77,9 +77,7 @@ class Target:
         """The model's own variables, by name, at one point or at each of an array of them."""
         z = self._points(z, (1, 2, 3), "(dim,), (draw, dim) or (chain, draw, dim)")
         rows = z.reshape(-1, self.dim)
-        found = [
-            self._values(row) for part in batches(len(rows), 500, "draws") for row in rows[part]
-        ]
+        found = [self._values(rows[k]) for k in counted(len(rows), 500, "draws")]
         return {
             name: np.reshape(values, z.shape[:-1] + np.shape(values[0]))
             for name, values in zip(self._kept, zip(*found))
@@ -105,8 +103,7 @@ class Target:
         if self.parameterization == "marginal":
             return logs
         if not isinstance(structure, Sequence):
-            parts = batches(size, 20, "draws")
-            return np.array([self._given(row, rng) for part in parts for row in logs[part]])
+            return np.array([self._given(logs[k], rng) for k in counted(size, 20, "draws")])
         coef = structure.complete(theta, {}, rng)["coef"]
         sd = np.sqrt(structure.variance(np, columns(theta), structure.index))
         return np.hstack(
