@@ -37,7 +37,7 @@ check() (
 
     awk '/^```/ { code = /^```py/; next } code' "$repo/README.md" >readme.py
     smooth=$(grep -o 'bnpzoo smooth [^`]*' "$repo/README.md")
-    sed '1s/.*/day,level/' "$package/data/nile.csv" >data.csv
+    sed '1s/.*/day,level/' "$package/examples/nile.csv" >data.csv
     user $smooth
     user NUMBA_DEBUG_CACHE=1 $smooth &>cache.log
     grep -q 'data loaded' cache.log || fail "Numba's cache was not read"

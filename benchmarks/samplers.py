@@ -12,9 +12,9 @@ from pathlib import Path
 import pandas as pd
 
 import bnpzoo as bz
+from bnpzoo.planning.support import TABLE
 from bnpzoo.studies.compare import USUAL, Comparison
 from bnpzoo.studies.examples import MODELS
-from bnpzoo.support import TABLE
 
 LEFT_OUT = ("white-noise-fixed", "white-noise-large", "fixed-series")  # variants of other models
 _MOST = ("stan:nuts", "pymc:nutpie", "stan:advi", "pymc:advi", "stan:pathfinder", "stan:laplace")

@@ -15,7 +15,7 @@ from scipy import special
 
 import bnpzoo as bz
 from bnpzoo import priors
-from bnpzoo.structures.schrodinger_density import forward
+from bnpzoo.programs.schrodinger_density import forward
 
 SECONDS = 10  # for each kind of pCN
 KEPT = 2000

@@ -1,17 +1,17 @@
 """Bayesian nonparametric smoothing, with uncertainty that can be checked."""
 
 from . import bases, hyperpriors, operators, priors, problems, theory
-from .confidence import confidence_band
 from .engines.toolchain import build as build_stan
-from .fits import Fit
-from .fitting import fit
 from .models.gp_regression import GPRegression
 from .models.grouped_regression import GroupedRegression
 from .models.linear_inverse import LinearInverse
 from .models.schrodinger import Schrodinger
 from .models.sequence import InverseProblem, WhiteNoise
 from .models.series_regression import SeriesRegression
-from .predictive import prediction_band
+from .posterior.confidence import confidence_band
+from .posterior.fits import Fit
+from .posterior.fitting import fit
+from .posterior.predictive import prediction_band
 from .sets.ball import credible_ball
 from .sets.band import credible_band
 from .sets.family import functional_set

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from ._common import Array, Tensor
-from .inputs import positive, whole
+from .data.inputs import positive, whole
 
 __all__ = ["Gamma", "Geometric", "HalfNormal", "InverseGamma", "LogNormal"]
 

@@ -10,7 +10,7 @@ from ._common import Array
 from .bases import Cosine, Fourier, Sine
 from .bases.base import Orthonormal
 from .bases.trigonometric import Trigonometric, Waves
-from .inputs import frozen, numbers, positive
+from .data.inputs import frozen, numbers, positive
 
 __all__ = ["Diagonal", "Heat", "PeriodicConvolution", "Volterra", "blur_matrix"]
 

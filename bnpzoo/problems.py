@@ -10,7 +10,7 @@ from scipy import special
 
 from ._common import Array
 from .bases import Cosine
-from .inputs import one_of, positive, whole
+from .data.inputs import one_of, positive, whole
 from .models.base import Model
 from .models.gp_regression import GPRegression
 from .models.sequence import InverseProblem, WhiteNoise

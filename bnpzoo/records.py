@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ._common import Array
-from .axis import zone_name
-from .inputs import frozen
+from .data.axis import zone_name
+from .data.inputs import frozen
 
 
 def encode(value: Any, arrays: list[Array]) -> Any:

@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 
 from ._common import Array, Theta
-from .axis import Axis
+from .data.axis import Axis
+from .data.pooling import cell_of
 from .engines.exact import Hyperposterior
-from .fits import Fit
-from .fitting import fit
 from .models import noise
 from .models.expansion import best_theta
 from .models.gp_regression import GPRegression
 from .models.grouped_regression import GroupedRegression
 from .models.points import PointModel
-from .models.pooling import cell_of
+from .posterior.fits import Fit
+from .posterior.fitting import fit
 from .priors import Adaptive, IntegratedBM, Periodic, ThinPlate
-from .structures.base import Query
+from .solvers.base import Query
 
 FIRST_CELLS = 256
 ROUND_ABOVE = 600  # points

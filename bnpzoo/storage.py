@@ -7,14 +7,14 @@ from typing import Any
 
 from . import _arviz, records
 from ._common import Array
-from .axis import Axis
 from .bases.base import Basis
-from .files import atomic, check_format, existing
-from .fits import Fit
+from .data.axis import Axis
+from .data.files import atomic, check_format, existing
 from .hyperpriors import Hyper, Hyperprior
 from .models.base import Model
 from .models.gridded import Gridded
 from .operators import Operator
+from .posterior.fits import Fit
 from .priors.base import Prior
 
 FORMAT = 1

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._common import Array
-from .fitting import fit
+from .data.inputs import numbers, positive, whole
 from .gaussian.chisquare import ChiSquares, compress
 from .gaussian.mixture import Weights
-from .inputs import numbers, positive, whole
 from .models.base import Model
+from .posterior.fitting import fit
 from .sets.ball import credible_ball
-from .structures.sequence import Sequence
+from .solvers.sequence import Sequence
 
 __all__ = ["error_split", "exact_coverage", "polished_tail", "self_similarity"]
 

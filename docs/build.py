@@ -6,9 +6,9 @@ import textwrap
 from pathlib import Path
 
 import bnpzoo as bz
-from bnpzoo import support
-from bnpzoo.structures import (
-    basis,
+from bnpzoo.planning import support
+from bnpzoo.solvers import features as basis
+from bnpzoo.solvers import (
     grouped,
     nongaussian,
     rotated,

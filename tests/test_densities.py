@@ -7,8 +7,8 @@ from scipy import optimize, special, stats
 from zoo import ZOO
 
 import bnpzoo as bz
-from bnpzoo import support
 from bnpzoo.engines import stan
+from bnpzoo.planning import support
 
 pytestmark = pytest.mark.ecosystem
 # The latent forms share one program for each structure, so these entries add nothing to them.

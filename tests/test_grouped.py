@@ -8,8 +8,8 @@ from zoo import curve_data
 
 import bnpzoo as bz
 from bnpzoo import priors
-from bnpzoo.structures.base import Query
-from bnpzoo.structures.grouped_residuals import excess_variance, residuals
+from bnpzoo.solvers.base import Query
+from bnpzoo.solvers.grouped_residuals import excess_variance, residuals
 
 
 @pytest.fixture(scope="module")

@@ -10,8 +10,8 @@ from bnpzoo import bases, priors
 from bnpzoo.bases.sinusoids import sinusoids
 from bnpzoo.gaussian import packs, triangular
 from bnpzoo.gaussian.packs import exp, if_less, log, sqrt
-from bnpzoo.structures import design
-from bnpzoo.structures.base import lanes_of
+from bnpzoo.solvers import design
+from bnpzoo.solvers.base import lanes_of
 
 
 def test_packs_compute_as_numpy_does():

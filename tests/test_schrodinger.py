@@ -11,8 +11,8 @@ from bnpzoo import priors
 from bnpzoo.bases.interval_wavelets import wavelet_levels, wavelets
 from bnpzoo.engines import stan
 from bnpzoo.gaussian.box import condition
-from bnpzoo.structures import schrodinger_density as density
-from bnpzoo.structures.schrodinger_grid import Grid
+from bnpzoo.programs import schrodinger_density as density
+from bnpzoo.solvers.schrodinger_grid import Grid
 from bnpzoo.studies.schrodinger_reference import reference
 
 Uniform, Gaussian = priors.UniformWavelet, priors.GaussianWavelet
@@ -222,7 +222,7 @@ def test_the_summary_says_what_is_amiss(options, note):
 
 def test_a_search_that_stops_short_says_so(monkeypatch):
     assert "did not settle" not in laplace(problem(prior=Uniform(0.5, 2.0))).summary()
-    monkeypatch.setattr("bnpzoo.structures.schrodinger.STEPS", 1)
+    monkeypatch.setattr("bnpzoo.solvers.schrodinger.STEPS", 1)
     assert "did not settle" in laplace(problem(prior=Uniform(0.5, 2.0))).summary()
 
 

@@ -11,7 +11,7 @@ from zoo import W, X, Y, curve_data
 
 import bnpzoo as bz
 from bnpzoo import priors
-from bnpzoo.structures.base import Query
+from bnpzoo.solvers.base import Query
 
 AT = np.array([3.3, 0.5, X[2], 7.0, 3.3, 2.71, X.min(), 6.0, 1.0])  # unsorted, tied, outside
 CASES = [(times, degree) for times in range(3) for degree in range(-1, 4)]

@@ -9,7 +9,8 @@ import xarray as xr
 from zoo import ZOO, curve_data
 
 import bnpzoo as bz
-from bnpzoo import _arviz, storage, support
+from bnpzoo import _arviz, storage
+from bnpzoo.planning import support
 
 pytestmark = pytest.mark.ecosystem
 EXACT = [name for name, make in ZOO.items() if "exact" in support.TABLE[make().entry].engines]

@@ -7,7 +7,7 @@ from scipy import stats
 
 import bnpzoo as bz
 from bnpzoo import cli, priors
-from bnpzoo.structures.sequence import Sequence
+from bnpzoo.solvers.sequence import Sequence
 from bnpzoo.studies.replication import Multipliers
 
 HERE = {"workers": 1, "progress": False}

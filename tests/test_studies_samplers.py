@@ -13,7 +13,8 @@ import pytest
 from scipy import special
 
 import bnpzoo as bz
-from bnpzoo import cli, priors, support
+from bnpzoo import cli, priors
+from bnpzoo.planning import support
 from bnpzoo.studies.examples import MODELS, TARGETS
 
 X = np.linspace(0, 1, 12)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._common import Array
-from ..inputs import whole
+from ..data.inputs import whole
 from .base import Basis
 
 

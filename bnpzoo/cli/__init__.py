@@ -23,7 +23,7 @@ class _Parser(argparse.ArgumentParser):
 def _demo(args: argparse.Namespace) -> int:
     import pandas as pd
 
-    nile = pd.read_csv(resource("data", "examples/data") / "nile.csv")
+    nile = pd.read_csv(resource("examples", "examples/data") / "nile.csv")
     fit = bz.smooth(nile["year"], nile["volume"])
     print(f"The Nile's yearly flow at Aswan (Cobb, 1978)\n\n{fit.summary()}\n")
     args.out.mkdir(parents=True, exist_ok=True)

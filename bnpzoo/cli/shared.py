@@ -6,10 +6,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..files import atomic
+from ..data.files import atomic
 
 if TYPE_CHECKING:
-    from ..tables import Table
+    from ..data.tables import Table
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
 
 
 def read_table(args: argparse.Namespace, names: list[str]) -> "Table":
-    from ..tables import Table
+    from ..data.tables import Table
 
     return Table.read(args.file, names, decimal=args.decimal, date_format=args.date_format)
 

@@ -6,11 +6,11 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from ..axis import TIME_UNITS
-from ..curves import Curve
+from ..data.axis import TIME_UNITS
+from ..data.inputs import check_level
 from ..families import FAMILIES
-from ..fits import Fit
-from ..inputs import check_level
+from ..posterior.curves import Curve
+from ..posterior.fits import Fit
 from ..smoothing import smooth
 from .shared import add_table_options, figure, outputs, read_table
 
@@ -43,7 +43,7 @@ def _views(fit: Fit, args: argparse.Namespace) -> dict[str, Curve]:
 def run(args: argparse.Namespace) -> int:
     import pandas as pd
 
-    from .. import tables
+    from ..data import tables
 
     check_level(args.level)
     for option, needs in ("difference", "by"), ("each_group", "group"), ("component", "period"):

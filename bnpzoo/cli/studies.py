@@ -30,7 +30,7 @@ def _options(args: argparse.Namespace, *names: str) -> Iterator[dict[str, Any]]:
 
 
 def _write(files: dict[str, Path], table: Any, plot: Callable[[Any], Any]) -> None:
-    from .. import tables
+    from ..data import tables
 
     if "out" in files:
         tables.write(table, files["out"])

@@ -5,8 +5,8 @@ import numpy as np
 from .._common import Array, Theta
 from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper, fix
-from ..structures.base import Query, Structure
-from ..structures.basis import Basis
+from ..solvers.base import Query, Structure
+from ..solvers.features import Basis
 
 LEPSKI = 1.0  # calibrated by `benchmarks/bands.py lepski`
 _STEP = 5e-3

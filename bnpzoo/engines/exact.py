@@ -13,7 +13,7 @@ from ..gaussian.mixture import Weights
 from ..gaussian.search import Peaks
 from ..gaussian.surface import Nodes, Surface
 from ..hyperpriors import Hyper, fix
-from ..structures.base import Structure, lanes_of
+from ..solvers.base import Structure, lanes_of
 from . import criteria
 
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._common import Array, declared, resource
-from ..axis import Axis
+from ..data.axis import Axis
+from ..data.inputs import one_of, plane_points, positive, whole
 from ..hyperpriors import Hyper, fix
-from ..inputs import one_of, plane_points, positive, whole
-from ..structures.base import Query, Structure
-from ..support import choose
+from ..planning.support import choose
+from ..solvers.base import Query, Structure
 
 GRID_POINTS = 200
 

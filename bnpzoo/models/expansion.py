@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._common import Array, Theta
+from ..data.inputs import one_of, whole
 from ..hyperpriors import Hyper
-from ..inputs import one_of, whole
 from ..priors.process import Periodic, ProcessPrior, Scales, SquaredExponential, ThinPlate
-from ..structures.base import Query, Structure
-from ..structures.basis import Basis
-from ..structures.blocks import Spectral
-from ..structures.design import Design
+from ..solvers.base import Query, Structure
+from ..solvers.blocks import Spectral
+from ..solvers.design import Design
+from ..solvers.features import Basis
 from .base import Model
 from .noise import neighbour_agreement
 

@@ -1,7 +1,7 @@
 """Gaussian process regression: y_i ~ family(polynomial(x_i) + f(x_i)), f ~ prior.
 
-A lone Markov prior with normal noise is solved in O(n) by structures/statespace.py, and all else
-on features by structures/basis.py.
+A lone Markov prior with normal noise is solved in O(n) by solvers/statespace.py, and all else
+on features by solvers/features.py.
 """
 
 from collections.abc import Mapping
@@ -12,20 +12,20 @@ from typing import Any
 import numpy as np
 
 from .._common import Array
+from ..data.inputs import one_of, positive
+from ..data.pooling import pool
 from ..families import FAMILIES, Family
 from ..hyperpriors import HalfNormal, Hyper, LogNormal
-from ..inputs import one_of, positive
 from ..priors.process import Adaptive, IntegratedBM, MarkovPrior, Periodic, Scales, ThinPlate
-from ..structures.base import Structure
-from ..structures.basis import Basis
-from ..structures.blocks import Representers
-from ..structures.design import Design
-from ..structures.nongaussian import NonGaussian
-from ..structures.rotated import Rotated
-from ..structures.statespace import StateSpace
+from ..solvers.base import Structure
+from ..solvers.blocks import Representers
+from ..solvers.design import Design
+from ..solvers.features import Basis
+from ..solvers.nongaussian import NonGaussian
+from ..solvers.rotated import Rotated
+from ..solvers.statespace import StateSpace
 from . import expansion, nongaussian
 from .points import PointModel
-from .pooling import pool
 
 MAX_PLANE = 1_000_000
 

@@ -1,6 +1,6 @@
 """Repeated curves: y_i ~ N(population_by(i)(x_i) + deviation_group(i)(x_i), sigma^2).
 
-See structures/grouped.py.
+See solvers/grouped.py.
 """
 
 from dataclasses import KW_ONLY, dataclass, field
@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from .._common import Array, Theta
+from ..data.inputs import column, frozen, one_of
 from ..hyperpriors import Hyper, LogNormal, Spec, check_spec, chosen
-from ..inputs import column, frozen, one_of
 from ..priors.process import IntegratedBM, ProcessPrior, ThinPlate
-from ..structures.base import Query
-from ..structures.grouped import Grouped
-from ..structures.grouped_residuals import excess_variance, residuals
+from ..solvers.base import Query
+from ..solvers.grouped import Grouped
+from ..solvers.grouped_residuals import excess_variance, residuals
 from . import expansion
 from .points import PointModel
 

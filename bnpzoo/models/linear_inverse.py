@@ -1,6 +1,6 @@
 """Any linear inverse problem: y ~ N(forward @ f(grid), sigma^2), f ~ polynomial + prior.
 
-See structures/basis.py.
+See solvers/features.py.
 """
 
 from collections.abc import Mapping
@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from .._common import Array
-from ..inputs import frozen, numbers, whole
+from ..data.inputs import frozen, numbers, whole
 from ..operators import check_forward
 from ..priors.process import IntegratedBM, Matern, Scales, ThinPlate
-from ..structures.base import Query
-from ..structures.basis import Basis
-from ..structures.blocks import Representers
-from ..structures.design import Design
-from ..structures.rotated import Rotated
+from ..solvers.base import Query
+from ..solvers.blocks import Representers
+from ..solvers.design import Design
+from ..solvers.features import Basis
+from ..solvers.rotated import Rotated
 from . import expansion
 from .rows import RowModel
 

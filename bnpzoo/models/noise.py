@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._common import Array, Theta
-from ..structures.base import Query, Structure
+from ..solvers.base import Query, Structure
 
 SHAPES = 9
 BINS = 128

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from .._common import Array
-from ..structures.base import Query
-from ..structures.basis import Basis
+from ..solvers.base import Query
+from ..solvers.features import Basis
 from . import expansion
 from .points import PointModel
 

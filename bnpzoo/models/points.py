@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from .._common import Array, Theta
-from ..axis import Axis
-from ..inputs import frozen, numbers, one_of, plane_points, whole
+from ..data.axis import Axis
+from ..data.inputs import frozen, numbers, one_of, plane_points, whole
+from ..data.pooling import Pooled, pool, pool_cells
 from ..priors.process import Scales
-from ..structures.base import Query
-from ..structures.blocks import polynomial
+from ..solvers.base import Query
+from ..solvers.blocks import polynomial
 from . import noise as noise_models
 from .expansion import best_theta
-from .pooling import Pooled, pool, pool_cells
 from .rows import RowModel
 
 NOISE_MODELS = (None, "iid", "heteroscedastic", "ar1")

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._common import Array
+from ..data.inputs import frozen, numbers, same_length
 from ..families import Family
 from ..hyperpriors import Hyper, check_spec, noise_hyper
-from ..inputs import frozen, numbers, same_length
-from ..structures.base import Query
+from ..solvers.base import Query
 from .base import Model
 
 

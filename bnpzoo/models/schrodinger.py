@@ -1,4 +1,4 @@
-"""The Schrödinger model: Laplacian(u) / 2 = f u, with u observed. See structures/schrodinger.py."""
+"""The Schrödinger model: Laplacian(u) / 2 = f u, with u observed. See solvers/schrodinger.py."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from .._common import Array
+from ..data.inputs import frozen, numbers, one_of, positive, whole
 from ..hyperpriors import Hyper, Spec, check_spec, noise_hyper
-from ..inputs import frozen, numbers, one_of, positive, whole
 from ..priors.wavelet import GaussianWavelet, UniformWavelet, WaveletPrior
-from ..structures.base import Query, Structure
-from ..structures.schrodinger import Potential, best_constant
-from ..structures.schrodinger_grid import Grid, even_points
-from ..structures.schrodinger_linear import Linearized
-from ..structures.schrodinger_series import U
+from ..solvers.base import Query, Structure
+from ..solvers.schrodinger import Potential, best_constant
+from ..solvers.schrodinger_grid import Grid, even_points
+from ..solvers.schrodinger_linear import Linearized
+from ..solvers.schrodinger_series import U
 from .base import Model
 
 MAX_SIDE = {1: 4095, 2: 127}

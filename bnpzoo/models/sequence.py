@@ -1,6 +1,6 @@
 """White noise and diagonal inverse problems: obs_i ~ N(kappa_i f_i, 1 / precision).
 
-See structures/sequence.py.
+See solvers/sequence.py.
 """
 
 from dataclasses import dataclass, field
@@ -10,16 +10,16 @@ from typing import Any, Self
 import numpy as np
 
 from .._common import Array
-from ..axis import Axis
 from ..bases import Cosine
 from ..bases.base import Orthonormal
+from ..data.axis import Axis
+from ..data.inputs import frozen, numbers, positive, same_length
 from ..hyperpriors import Spec, check_spec, noise_hyper
-from ..inputs import frozen, numbers, positive, same_length
 from ..operators import Operator
 from ..priors.series import HeavyTailed, SeriesPrior, SeriesScales, Sieve, Sobolev
-from ..structures.sequence import Sequence
-from ..structures.sieve import SieveSequence
-from ..structures.student import StudentSequence
+from ..solvers.sequence import Sequence
+from ..solvers.sieve import SieveSequence
+from ..solvers.student import StudentSequence
 from .base import Model
 from .gridded import Gridded, place, transform
 from .points import label

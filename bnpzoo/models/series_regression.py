@@ -1,6 +1,6 @@
 """Regression on a finite series: y_i ~ N(level + sum_(j <= terms) coef_j e_j(x_i), sigma^2).
 
-The coefficients are N(0, scale^2) and the level is flat. See structures/rotated.py.
+The coefficients are N(0, scale^2) and the level is flat. See solvers/rotated.py.
 """
 
 from dataclasses import KW_ONLY, dataclass, field
@@ -12,6 +12,7 @@ import numpy as np
 from .._common import Array
 from ..bases import BSplines, Features, Fourier
 from ..bases.base import Basis
+from ..data.inputs import frozen
 from ..hyperpriors import (
     Geometric,
     Hyper,
@@ -22,10 +23,9 @@ from ..hyperpriors import (
     chosen,
     terms_hyper,
 )
-from ..inputs import frozen
-from ..structures.blocks import Block
-from ..structures.design import Design
-from ..structures.rotated import Rotated
+from ..solvers.blocks import Block
+from ..solvers.design import Design
+from ..solvers.rotated import Rotated
 from .points import PointModel
 
 MAX_TERMS = 2000

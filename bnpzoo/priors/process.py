@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special
 
 from .._common import Array, Tensor, Theta, absent
+from ..data.inputs import one_of, positive, whole
 from ..hyperpriors import Gamma, Hyper, LogNormal, Spec, chosen
-from ..inputs import one_of, positive, whole
 from .base import Prior
 
 

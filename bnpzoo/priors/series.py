@@ -6,8 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from .._common import Array, Tensor, Theta
+from ..data.inputs import positive
 from ..hyperpriors import Gamma, Geometric, Hyper, LogNormal, Spec, check_terms, chosen, terms_hyper
-from ..inputs import positive
 from .base import Prior, fixed_or
 
 

@@ -13,8 +13,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._common import Array, Tensor, Theta
+from ..data.inputs import positive, whole
 from ..hyperpriors import Gamma, Hyper, InverseGamma, Spec, chosen
-from ..inputs import positive, whole
 from .base import Prior
 
 

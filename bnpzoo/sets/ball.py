@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._common import Array
-from ..inputs import positive
+from ..data.inputs import positive
 from .base import SLACK, Set
 from .field import field_of
 

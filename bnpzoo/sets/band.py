@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import plots
 from .._common import Array
+from ..data.inputs import one_of, positive
 from ..families import INVERSE_LINKS
 from ..gaussian.mixture import box_norm
-from ..inputs import one_of, positive
+from . import plots
 from .base import Set
 from .field import Field, Sample, field_of
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import plots
 from .._common import Array
+from . import plots
 from .field import Field
 
 SLACK = 1 + 1e-12  # a draw that sets the size must count as inside, despite rounding

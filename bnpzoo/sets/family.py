@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import plots
 from .._common import Array
+from . import plots
 from .band import largest_deviation
 from .base import SLACK, Set
 from .field import field_of

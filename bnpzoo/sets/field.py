@@ -11,10 +11,10 @@ import numpy as np
 
 from .. import _arviz, records
 from .._common import Array
-from ..axis import Axis
 from ..bases.base import Orthonormal
+from ..data.axis import Axis
+from ..data.inputs import check_level, numbers
 from ..gaussian.mixture import Mixture, box_norm
-from ..inputs import check_level, numbers
 
 LEAST_OUTSIDE = 5  # draws that must fall outside a set for its size to mean anything
 MAX_POINTS = 20_000

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import plots
 from .._common import Array
+from ..data.inputs import numbers
 from ..gaussian.mixture import Mixture
 from ..gaussian.tail import tail_nodes
-from ..inputs import numbers
+from . import plots
 from .field import Field, Sample, field_of
 
 

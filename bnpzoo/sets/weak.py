@@ -8,7 +8,7 @@ import numpy as np
 
 from .._common import Array
 from ..bases import Wavelets
-from ..inputs import numbers, positive
+from ..data.inputs import numbers, positive
 from .ball import Ball
 from .band import Band
 from .base import SLACK, Intersection, Set

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .. import plots
 from .._common import Array
-from ..fitting import fit
-from ..inputs import whole
+from ..data.inputs import whole
 from ..models.base import Model
 from ..models.rows import RowModel
-from ..structures.schrodinger import Potential
-from ..structures.sequence import Sequence
-from ..support import choose, choose_sampler
+from ..planning.support import choose, choose_sampler
+from ..posterior.fitting import fit
+from ..sets import plots
+from ..solvers.schrodinger import Potential
+from ..solvers.sequence import Sequence
 from . import journal, runner, simulation
 from .crosscheck import TESTS, deviate, entry_name, limit
 from .examples import model_of

@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import _arviz, plots
+from .. import _arviz
 from .._common import Array
+from ..data.inputs import check_level, one_of, positive, whole
 from ..engines import toolchain
 from ..engines.run import APPROXIMATIONS, Run, clock, require
-from ..fitting import fit
-from ..inputs import check_level, one_of, positive, whole
 from ..models.base import Model
-from ..support import SAMPLERS, TABLE, choose
+from ..planning.support import SAMPLERS, TABLE, choose
+from ..posterior.fitting import fit
+from ..sets import plots
 from . import journal, runner
 from .crosscheck import LEVEL
 from .examples import model_of

@@ -6,9 +6,9 @@ from itertools import product
 from typing import Any
 
 from .. import problems as catalogue
-from ..inputs import check_level, one_of, positive, whole
+from ..data.inputs import check_level, one_of, positive, whole
+from ..planning.support import BAYES
 from ..problems import RegressionProblem, SequenceProblem
-from ..support import BAYES
 from . import designs, journal, runner
 from .coverage_table import summarise
 from .replication import CURVE_METHODS, CURVE_SETS, SEQUENCE_SETS, Replication

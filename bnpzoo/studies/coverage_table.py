@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .. import plots
 from .._common import Array
+from ..sets import plots
 from . import journal
 
 DIMS = ("problem", "n", "fit_method", "set")  # xarray keeps sel(method=) for itself

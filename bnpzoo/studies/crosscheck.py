@@ -12,13 +12,14 @@ from typing import Any, cast
 import numpy as np
 from scipy import special
 
-from .. import _arviz, plots
+from .. import _arviz
 from .._common import Array, Theta
-from ..fits import Fit, MixtureFit
-from ..fitting import fit as fit_model
+from ..planning.support import TABLE
+from ..posterior.fits import Fit, MixtureFit
+from ..posterior.fitting import fit as fit_model
+from ..sets import plots
 from ..sets.band import largest_deviation
 from ..sets.field import Field, Sample, from_draws
-from ..support import TABLE
 from . import schrodinger_reference
 
 FALSE_ALARM = 0.005

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._common import Array
-from ..axis import Axis
-from ..inputs import numbers, positive, same_length
+from ..data.axis import Axis
+from ..data.inputs import numbers, positive, same_length
 from ..problems import RegressionProblem, SequenceProblem
 from ..sets.base import Set
 from . import journal

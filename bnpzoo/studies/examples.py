@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import operators, priors, problems
-from ..inputs import one_of
+from ..data.inputs import one_of
 from ..models.base import Model
 from ..models.gp_regression import GPRegression
 from ..models.grouped_regression import GroupedRegression

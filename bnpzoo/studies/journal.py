@@ -20,7 +20,7 @@ from filelock import FileLock, Timeout
 
 from .. import records
 from .._common import Array
-from ..files import atomic, check_format, existing, writable
+from ..data.files import atomic, check_format, existing, writable
 
 FORMAT = 1
 Task = tuple[Any, ...]

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from ..confidence import confidence_band
-from ..fits import Fit, MixtureFit
-from ..fitting import fit
 from ..models.gp_regression import GPRegression
 from ..models.series_regression import SeriesRegression
+from ..planning.support import PENALISED
+from ..posterior.confidence import confidence_band
+from ..posterior.fits import Fit, MixtureFit
+from ..posterior.fitting import fit
 from ..problems import SequenceProblem
 from ..sets.ball import credible_ball
 from ..sets.band import Band, credible_band, simultaneous_multiplier
 from ..sets.weak import adaptive_set, multiscale_band, weak_set
 from ..smoothing import smooth
-from ..structures.statespace import StateSpace
-from ..support import PENALISED
+from ..solvers.statespace import StateSpace
 from . import designs, runner
 from .designs import CurveDesign, SequenceDesign
 

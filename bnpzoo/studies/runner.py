@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._common import PATIENCE
-from ..fitting import available_cores
-from ..inputs import whole
+from ..data.inputs import whole
+from ..posterior.fitting import available_cores
 from ..sets.field import SamplingWarning
 from . import journal
 from .journal import Results, Task

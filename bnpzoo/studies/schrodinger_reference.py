@@ -12,11 +12,11 @@ import numpy as np
 from scipy import special
 
 from .._common import Array, Theta, batches
-from ..draws import all_hypers, assemble
 from ..engines.exact import Hyperposterior
-from ..fits import Fit
-from ..structures.base import columns, lanes_of
-from ..structures.schrodinger import Potential
+from ..posterior.draws import all_hypers, assemble
+from ..posterior.fits import Fit
+from ..solvers.base import columns, lanes_of
+from ..solvers.schrodinger import Potential
 
 FEW = 4  # coefficients, up to which brute force is feasible
 POINTS = {1: 2**17, 2: 2**15}

@@ -7,12 +7,12 @@ import numpy as np
 
 from .._common import Array
 from ..engines import toolchain
-from ..fits import Fit
-from ..fitting import fit
 from ..models.base import Model
+from ..planning.support import TABLE
+from ..posterior.fits import Fit
+from ..posterior.fitting import fit
 from ..sets.ball import credible_ball
 from ..sets.band import credible_band
-from ..support import TABLE
 from .crosscheck import LEVEL, Reference, Report, reference_for, weighted_reference
 
 DRAWS = 20_000  # exact ones, to weigh a set with: a mass near 0.95 has standard error 0.0015

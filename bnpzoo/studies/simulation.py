@@ -9,8 +9,8 @@ import numpy as np
 from .._common import Array, Theta
 from ..models.base import Model
 from ..models.rows import RowModel
-from ..structures.base import Query, columns, draw
-from ..structures.sequence import Sequence
+from ..solvers.base import Query, columns, draw
+from ..solvers.sequence import Sequence
 
 
 def prior_hypers(model: Model, rng: np.random.Generator) -> Theta:

@@ -10,16 +10,16 @@ import numpy as np
 from scipy import linalg
 
 from .._common import Array, Theta, batches, counted
-from ..draws import all_hypers, assemble
+from ..data.inputs import one_of, whole
 from ..engines.run import require
-from ..fits import MixtureFit
-from ..fitting import fit
-from ..inputs import one_of, whole
 from ..models.base import Model
+from ..planning.support import TABLE, choose
+from ..posterior.draws import all_hypers, assemble
+from ..posterior.fits import MixtureFit
+from ..posterior.fitting import fit
 from ..sets.field import SamplingWarning
-from ..structures.base import columns, lanes_of
-from ..structures.sequence import Sequence
-from ..support import TABLE, choose
+from ..solvers.base import columns, lanes_of
+from ..solvers.sequence import Sequence
 from .examples import TARGETS, model_of
 from .scoring import Judge, Score
 

@@ -7,22 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from . import _arviz, draws, plots
-from ._common import Array, Text, Theta, batches, declared
+from .. import _arviz
+from .._common import Array, Text, Theta, batches, declared
+from ..data.inputs import one_of, whole
+from ..engines.exact import Hyperposterior, profile
+from ..gaussian.laws import Gaussians
+from ..gaussian.mixture import Mixture, Weights
+from ..gaussian.surface import Nodes
+from ..hyperpriors import Hyper
+from ..models.base import Model
+from ..planning.support import TABLE
+from ..sets import plots
+from ..sets.field import Field, Sample, from_draws
+from ..solvers.base import Query, Structure, lanes_of
+from ..solvers.sequence import Sequence
+from . import draws
 from .curves import Curve
-from .engines.exact import Hyperposterior, profile
-from .gaussian.laws import Gaussians
-from .gaussian.mixture import Mixture, Weights
-from .gaussian.surface import Nodes
-from .hyperpriors import Hyper
-from .inputs import one_of, whole
-from .models.base import Model
 from .predictive import add_rows
-from .sets.field import Field, Sample, from_draws
-from .structures.base import Query, Structure, lanes_of
-from .structures.sequence import Sequence
 from .summary import summarise
-from .support import TABLE
 
 
 @dataclass(eq=False, repr=False)
@@ -215,7 +217,7 @@ class Fit:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit to a NetCDF file, which `bnpzoo.load` reads."""
-        from .storage import save
+        from ..storage import save
 
         save(self, path)
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from . import _arviz
+from .. import _arviz
+from ..data.inputs import check_level, whole
+from ..engines.exact import Hyperposterior
+from ..engines.run import APPROXIMATIONS, Request
+from ..models.base import Model
+from ..planning.support import choose, choose_sampler
+from ..sets.field import SamplingWarning
 from .draws import all_hypers, assemble
-from .engines.exact import Hyperposterior
-from .engines.run import APPROXIMATIONS, Request
 from .fits import Fit, MixtureFit, SampledFit
-from .inputs import check_level, whole
-from .models.base import Model
-from .sets.field import SamplingWarning
-from .support import choose, choose_sampler
 
 
 def available_cores() -> int:
@@ -103,7 +103,7 @@ def _extended(result: Fit, log_likelihood: bool, posterior_predictive: bool) -> 
 
 
 def _sample(model: Model, method: str, engine: str, request: Request, notes: list[str]) -> Fit:
-    run = import_module(f".engines.{engine}", __package__).sample(model, request)
+    run = import_module(f"..engines.{engine}", __package__).sample(model, request)
     hypers, shape = model.hypers(), (request.chains, request.draws)
     rows = {name: values.reshape(-1, *values.shape[2:]) for name, values in run.variables.items()}
     theta = all_hypers(hypers, rows | request.fixed, shape[0] * shape[1])

@@ -12,7 +12,7 @@ from typing import Any
 
 from .._common import Array, Tensor
 from ..families import Family
-from .basis import Basis
+from .features import Basis
 
 
 @dataclass(eq=False)

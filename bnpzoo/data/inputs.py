@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._common import Array
+from .._common import Array
 
 
 def positive(name: str, value: Any, otherwise: str = "") -> float:

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ._common import Text
-from .hyperpriors import Hyper
-from .priors import IntegratedBM, ThinPlate
+from .._common import Text
+from ..hyperpriors import Hyper
+from ..priors import IntegratedBM, ThinPlate
 
 if TYPE_CHECKING:
     from .fits import Fit

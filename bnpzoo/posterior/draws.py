@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _arviz
-from ._common import Array, Theta
-from .gaussian.mixture import Mixture
-from .gaussian.tail import tail_nodes
-from .hyperpriors import Hyper
-from .models.base import Model
-from .sets.field import Expansion, Field, describe
-from .structures.base import Query, Variables
-from .structures.sequence import Sequence
+from .. import _arviz
+from .._common import Array, Theta
+from ..gaussian.mixture import Mixture
+from ..gaussian.tail import tail_nodes
+from ..hyperpriors import Hyper
+from ..models.base import Model
+from ..sets.field import Expansion, Field, describe
+from ..solvers.base import Query, Variables
+from ..solvers.sequence import Sequence
 
 if TYPE_CHECKING:
     from .fits import Fit

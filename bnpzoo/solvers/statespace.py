@@ -180,7 +180,7 @@ class StateSpace(Structure):
     def _pymc_smooth(self, theta: Theta, knots: kalman.Knots, noise: Tensor = None) -> Any:
         import pytensor.tensor as pt
 
-        from .kalman_op import smooth
+        from ..programs.kalman_op import smooth
 
         # This filter needs a proper first state. Any will do when beta takes the whole polynomial.
         lead = 1 / len(knots.t) if self.flat_start else knots.lead

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .inputs import one_of
+from ..data.inputs import one_of
 
 
 class Row(NamedTuple):

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from . import _arviz
-from ._common import Array
-from .gaussian.laws import Gaussians, Independent
-from .gaussian.mixture import BLOCK, Mixture
-from .inputs import check_level, numbers
-from .models.points import PointModel
-from .models.rows import RowModel
-from .sets.band import Band
-from .sets.field import Sample, view_of
+from .. import _arviz
+from .._common import Array
+from ..data.inputs import check_level, numbers
+from ..gaussian.laws import Gaussians, Independent
+from ..gaussian.mixture import BLOCK, Mixture
+from ..models.points import PointModel
+from ..models.rows import RowModel
+from ..sets.band import Band
+from ..sets.field import Sample, view_of
 
 
 def prediction_band(fit: Any, level: float = 0.95, at: Any = None, *, weights: Any = 1.0) -> Band:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ._common import Array
+from .._common import Array
+from ..sets.band import Band, credible_band
+from ..sets.field import Field
+from ..solvers.sequence import Sequence
 from .confidence import confidence_band, has_confidence_band
-from .sets.band import Band, credible_band
-from .sets.field import Field
-from .structures.sequence import Sequence
 
 if TYPE_CHECKING:
     from .fits import Fit

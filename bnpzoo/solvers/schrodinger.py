@@ -225,7 +225,7 @@ class Potential(WaveletSeries):
         import pymc as pm
         import pytensor.tensor as pt
 
-        from .schrodinger_op import SchrodingerDensity
+        from ..programs.schrodinger_op import SchrodingerDensity
 
         z = pm.Normal("z", shape=self.size)
         density, *_, coef = SchrodingerDensity()(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._common import Array
+from .._common import Array
 from .inputs import column, frozen, numbers, one_of, positive
 
 _DAY = 86400.0

@@ -13,8 +13,8 @@ import numpy as np
 
 from .._common import Array, Tensor, Theta, batches
 from .base import pymc_state
-from .basis import Basis
 from .design import Design, Summary
+from .features import Basis
 
 
 @dataclass(eq=False)

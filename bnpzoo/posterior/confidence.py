@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ._common import Array, Theta
-from .gaussian.mixture import Mixture, Weights
-from .gaussian.quadrature import fair_picks
-from .inputs import check_level
-from .sets.band import Band, largest_deviation
-from .sets.field import field_of, view_of
-from .structures.base import Query
+from .._common import Array, Theta
+from ..data.inputs import check_level
+from ..gaussian.mixture import Mixture, Weights
+from ..gaussian.quadrature import fair_picks
+from ..sets.band import Band, largest_deviation
+from ..sets.field import field_of, view_of
+from ..solvers.base import Query
 
 ROUGHER = 4.0  # the second fit's scale, as a multiple of the first's
 THRESHOLD = 0.27  # the pull, in the rougher fit's sds, that noise alone often reaches

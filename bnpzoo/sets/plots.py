@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ._common import Array
-from .inputs import numbers
+from .._common import Array
+from ..data.inputs import numbers
 
 BLUE, GREY, RED = "#1f5fa8", "#555555", "#c0392b"
 MAX_DOTS = 20_000

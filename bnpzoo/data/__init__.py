@@ -1,0 +1,1 @@
+"""Users' columns, dates and files, checked and turned into numbers."""

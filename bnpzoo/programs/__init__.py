@@ -1,0 +1,1 @@
+"""Each solver's density again, for PyMC and for Stan."""
