@@ -12,9 +12,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
-from numba.np.arrayobj import make_array, populate_array
 
 from .._common import Array
 from .compiled import inline
@@ -56,7 +54,7 @@ def _lanewise(emit: Callable[..., Any], result: Any = _PACK) -> Callable[..., An
 
 def _call(builder: Any, name: str, value: Any, result: Any = _VECTOR) -> Any:
     kind = ir.FunctionType(result, [_VECTOR])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
+    function = builder.module.declare_intrinsic(f"llvm.{name}.v{WIDTH}f64", fnty=kind)
     return builder.call(function, [value])
 
 
@@ -116,11 +114,15 @@ def lane(_: Any, value: Any, index: Any) -> tuple:
 
 
 def _array(context: Any, builder: Any, kind: Any, data: Any, shape: list) -> Any:
-    array, strides = make_array(kind)(context, builder), [cgutils.intp_t(8 * WIDTH)]
+    """Numba exports no way to view memory as an array of a new type, so this uses its context."""
+    array = context.make_array(kind)(context, builder)
+    strides = [context.get_constant(types.intp, 8 * WIDTH)]
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))
     data = builder.bitcast(data, _VECTOR.as_pointer())
-    populate_array(array, data, shape, strides, strides[-1], meminfo=None)
+    context.populate_array(
+        array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None
+    )
     return array._getvalue()
 
 
@@ -130,8 +132,8 @@ def packs(_: Any, array: Any) -> tuple | None:
     kind = types.Array(_PACK, array.ndim - 1, "C", aligned=False)
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        source = make_array(array)(context, builder, args[0])
-        shape = cgutils.unpack_tuple(builder, source.shape)[:-1]
+        source = context.make_array(array)(context, builder, args[0])
+        shape = [builder.extract_value(source.shape, k) for k in range(kind.ndim)]
         return _array(context, builder, kind, source.data, shape)
 
     return (kind(array), generate) if array.layout == "C" else None
@@ -147,8 +149,11 @@ def registers(_: Any, axes: Any) -> tuple:
 
     def generate(context: Any, builder: Any, *_: Any) -> Any:
         room = ir.ArrayType(_VECTOR, int(np.prod(shape)))
-        data = cgutils.alloca_once_value(builder, room(None))
-        return _array(context, builder, kind, data, [cgutils.intp_t(n) for n in shape])
+        with builder.goto_entry_block():  # else a loop would take more stack at each turn
+            data = builder.alloca(room)
+        builder.store(room(None), data)
+        lengths = [context.get_constant(types.intp, n) for n in shape]
+        return _array(context, builder, kind, data, lengths)
 
     return kind(axes), generate
 

@@ -1,24 +1,29 @@
 """PyTensor operations whose value and gradient come from one Numba function."""
 
-import hashlib
-import inspect
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
+import pytensor
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType, grad_not_implemented
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
-from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
 
 from .._common import Tensor
+from ..gaussian.compiled import check_version, fingerprint
+
+check_version(pytensor)
+# The exported `numba_funcify` takes no cache key, so every process would compile each model anew.
+from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key  # noqa: E402
 
 
 class LogDensity(Op):
-    """`function(*arrays)` returns a scalar, its gradients in the leading inputs, then vectors."""
+    """`function(*arrays)` returns a scalar, its gradients in the leading inputs, then vectors.
+
+    Far out, where it overflows to NaN or infinity, the scalar is -inf, so samplers reject the step.
+    """
 
     gradients: int
     extras: int = 0
@@ -27,14 +32,16 @@ class LogDensity(Op):
 
     def make_node(self, *inputs: Tensor) -> Apply:
         tensors = [pt.as_tensor(value).astype("float64") for value in inputs]
-        slopes = [pt.tensor(shape=(None,) * t.ndim) for t in tensors[: self.gradients]]
+        slopes = [
+            pt.tensor(dtype="float64", shape=(None,) * t.ndim) for t in tensors[: self.gradients]
+        ]
         return Apply(
             self, tensors, [pt.dscalar(), *slopes, *(pt.dvector() for _ in range(self.extras))]
         )
 
     def perform(self, node: Apply, inputs: list, outputs: list) -> None:
-        results = type(self).function(*(np.array(value, order="C") for value in inputs))
-        for output, result in zip(outputs, results):
+        logp, *rest = type(self).function(*(np.array(value, order="C") for value in inputs))
+        for output, result in zip(outputs, (logp if logp < np.inf else -np.inf, *rest)):
             output[0] = np.asarray(result)
 
     def pullback(self, inputs: list, outputs: list, cotangents: list) -> list:
@@ -55,7 +62,7 @@ def _for_numba(op: LogDensity, node: Apply, **_: Any) -> tuple[Any, str]:
     @numba.njit
     def call(*inputs: Any) -> tuple:
         results = function(*inputs)
-        return (np.asarray(results[0]),) + results[1:]
+        return (np.asarray(results[0] if results[0] < np.inf else -np.inf),) + results[1:]
 
-    source = inspect.getsource(sys.modules[function.__module__])
-    return call, hashlib.sha256((type(op).__name__ + source).encode()).hexdigest()
+    # A kernel's name ends in the fingerprint of its sources.
+    return call, f"{function.__qualname__}_{fingerprint(__file__)}"

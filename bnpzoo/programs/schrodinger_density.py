@@ -108,7 +108,7 @@ def precondition(
         else:
             shares = pool * np.exp(basis @ coef)
             slope -= coupling[0, 0] * np.log(shares.sum())
-        var = 1 / (coupling[i, i] + width**-2)
+        var = 1 / (coupling[i, i] + 1 / width**2)
         mean, sd, share = var * slope, np.sqrt(var), var / width**2
         # Derivatives in z, the mean, log sd, and log width with those two held.
         if bounded:
