@@ -97,7 +97,9 @@ def test_a_workbooks_own_numbers_have_no_thousands_marks(run, tmp_path, options)
         ("Time;Level\n1;1,234\n2;2,5e3x\n", [], "not a number"),
         ("Time;Level\n1;1,234\n2;2,500\n", [], "--decimal"),
         ("Time,Level\n01/02/2024,1\n02/03/2024,2\n", [], "--date-format"),
-        (CLEAN.encode("utf-16"), [], "not UTF-8"),
+        (CLEAN.encode("utf-16"), [], "not UTF-8 text; pass --encoding"),
+        (CLEAN, ["--encoding", "ansi-ish"], "is unknown"),
+        (CLEAN, ["--sheet", "Data"], "--sheet is for xlsx"),
         (CLEAN, ["--level", 95], "between 0 and 1"),
         (CLEAN, ["--deriv", 3], "no derivative of order 3"),
         (CLEAN, ["--engine", "jags"], "engine must be one of"),
@@ -109,6 +111,17 @@ def test_bad_input_gets_one_line_and_writes_nothing(run, tmp_path, content, opti
     code, _, err = run(content, "--out", tmp_path / "band.csv", *options)
     assert code == 1 and message in err and err.count("\n") == 1
     assert {path.name for path in tmp_path.iterdir()} <= {"in.csv"}
+
+
+def test_the_summary_says_how_the_file_was_read(run):
+    months = pd.date_range("1920", periods=40, freq="MS").strftime("%b-%y")
+    table = TABLE.assign(Time=months, Arm=["Süd", "Süd", "süd", "Ost"] * 10)
+    content = table.to_csv(index=False).encode("cp1252")
+    options = "--by", "Arm", "--method", "eb", "--encoding", "cp1252", "--first-year", 1900
+    _, out, err = run(content, *options)
+    assert "1920-01-01 to 1923-04-01" in err and "merged: 'Süd' = 'süd'" in err
+    assert set(pd.read_csv(io.StringIO(out))["curve"]) == {"Süd", "Ost"}
+    assert "süd" in run(content, *options, "--keep-case")[1]
 
 
 def test_the_input_is_never_overwritten(run, tmp_path):

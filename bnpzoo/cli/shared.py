@@ -15,13 +15,17 @@ if TYPE_CHECKING:
 def add_table_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--decimal", choices=[".", ","], metavar="MARK", help="if the file leaves it in doubt")
-    add("--date-format", help="such as %%d/%%m/%%Y, if the file leaves it in doubt")
+    add("--date-format", help="such as %%d/%%m/%%Y, if in doubt; none if x is plain numbers")
+    add("--first-year", type=int, metavar="YEAR", help="the earliest that a two-digit year can be")
+    add("--encoding", help="of a text file, such as cp1252 or utf-16 (default: UTF-8)")
+    add("--sheet", metavar="NAME", help="default: the first visible one that has the columns")
 
 
-def read_table(args: argparse.Namespace, names: list[str]) -> "Table":
+def read_table(args: argparse.Namespace, names: list[str], **more: Any) -> "Table":
     from ..data.tables import Table
 
-    return Table.read(args.file, names, decimal=args.decimal, date_format=args.date_format)
+    options = "sheet", "encoding", "decimal", "date_format", "first_year"
+    return Table.read(args.file, names, **{key: getattr(args, key) for key in options}, **more)
 
 
 def figure() -> Any:

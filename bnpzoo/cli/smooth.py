@@ -18,11 +18,13 @@ _COLUMNS = ("x", "y", "weights", "exposure", "trials", "group", "by")
 _OPTIONS = ("sigma", "period", "noise_model", "family", "time_unit", "method", "engine", "seed")
 
 
-def _columns(args: argparse.Namespace) -> dict[str, Any]:
+def _columns(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
+    """The columns that `smooth` takes, and notes on how they were read."""
     named = {key: name for key in _COLUMNS if (name := getattr(args, key))}
-    table = read_table(args, [*named.values()])
+    table = read_table(args, [*named.values()], keep_case=args.keep_case)
     readers = {"x": table.numbers_or_dates, "group": table.labels, "by": table.labels}
-    return {key: readers.get(key, table.numbers)(name) for key, name in named.items()}
+    columns = {key: readers.get(key, table.numbers)(name) for key, name in named.items()}
+    return columns, table.notes
 
 
 def _views(fit: Fit, args: argparse.Namespace) -> dict[str, Curve]:
@@ -51,8 +53,9 @@ def run(args: argparse.Namespace) -> int:
             raise ValueError(f"--{option.replace('_', '-')} needs --{needs}")
     with outputs(args.file, out=args.out, plot=args.plot, save=args.save) as files:
         options = {key: getattr(args, key) for key in _OPTIONS}
+        columns, notes = _columns(args)
         with redirect_stdout(sys.stderr):  # samplers draw their progress there
-            fit = smooth(**_columns(args), **options)
+            fit = smooth(**columns, **options)
             views = _views(fit, args)
             bands = {name: view.band(args.level, deriv=args.deriv) for name, view in views.items()}
         first = next(iter(bands.values()))
@@ -63,6 +66,7 @@ def run(args: argparse.Namespace) -> int:
                 for a, b in first.excludes(0)
             )
             report += f"\n  it excludes zero: {ranges or 'nowhere'}"
+        report += "".join(f"\n  file: {note}" for note in notes)
         print(report, file=sys.stdout if args.out else sys.stderr)
         if args.plot:
             shown = fit if args.by and not args.difference else next(iter(views.values()))
@@ -86,6 +90,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--weights", metavar="COL", help="relative precision of each row")
     add("--group", metavar="COL", help="units, such as subjects, whose curves are pooled")
     add("--by", metavar="COL", help="arms, each with its own population curve")
+    add("--keep-case", action="store_true", help="labels such as AA and Aa are different")
     add("--each-group", action="store_true", help="also report every group's curve")
     add("--difference", nargs=2, metavar=("A", "B"), help="report arm A less arm B")
     add("--period", type=float, help="add a season of this period")

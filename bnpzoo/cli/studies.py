@@ -1,6 +1,7 @@
 """`bnpzoo compare` and `bnpzoo coverage`."""
 
 import argparse
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -65,11 +66,14 @@ def _own_design(args: argparse.Namespace) -> dict[str, Any]:
     except ValueError:
         noise, names = None, [args.x, args.truth, args.noise]
     table = read_table(args, names)
-    return {
+    design = {
         "x": table.numbers_or_dates(args.x),
         "truth": table.numbers(args.truth),
         "noise": table.numbers(args.noise) if noise is None else noise,
     }
+    for note in table.notes:
+        print(f"file: {note}", file=sys.stderr)
+    return design
 
 
 def coverage(args: argparse.Namespace) -> int:

@@ -1,74 +1,68 @@
 """Reading named columns from CSV, TSV and xlsx files as people save them."""
 
-import csv
-import io
 import re
-import warnings
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .dates import read_dates
 from .files import existing
+from .sheets import Row, Sheet, Text, count_rows, refuse, views
 
 HEADER_WITHIN = 50  # rows
 MISSING = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "."}
 _SPACES = "[\\s'\u2019]"  # also used to group thousands
+_NUMBER = f"[-+\u2212]?[.,]?\\d([\\d.,]|{_SPACES})*([eE][-+]?\\d+)?"
 _FORMULA = r"(?![-+][\d.]+$)[-+=@]"
-_ISO = r"\d{4}[-/.]\d{1,2}([-/.]\d{1,2}.*)?"
-_DAY_MONTH = r"\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}(\D.*)?"
+
+
+def _plain(text: Any) -> str:
+    """Text without the differences that cannot be seen."""
+    seen = re.sub("[\u00ad\u200b\u200e\u200f\u2060\ufeff]", "", str(text))
+    return " ".join(unicodedata.normalize("NFC", seen).split())
 
 
 def _key(name: Any) -> str:
-    return " ".join(str(name).split()).casefold()
+    return _plain(name).casefold()
 
 
-def _locate(rows: Iterable[list[Any]], names: list[str]) -> tuple[int, list[int]] | None:
-    """The first row that holds every name, and where."""
-    for number, row in enumerate(islice(rows, HEADER_WITHIN)):
+def _locate(view: Text | Sheet, names: list[str]) -> tuple[int, Row, list[int]] | None:
+    """The first row that holds every name: its number, its cells, and the names' places."""
+    for number, row in enumerate(view.top(HEADER_WITHIN)):
         exact = [[k for k, cell in enumerate(row) if cell == name] for name in names]
         loose = [[k for k, cell in enumerate(row) if _key(cell) == _key(name)] for name in names]
         if all(loose):
             for name, places in zip(names, found := [a or b for a, b in zip(exact, loose)]):
                 if len(places) > 1:
                     raise ValueError(f"{len(places)} columns are called {name!r}")
-            return number, [places[0] for places in found]
+            return number, row, [places[0] for places in found]
     return None
 
 
-def _sheets(path: Path) -> list[tuple[str, Iterable[list[Any]]]]:
-    """Each way to see the file as rows of cells: one for each sheet, or for each separator."""
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        try:
-            book = pd.read_excel(
-                path, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
-            )
-        except Exception as error:  # zip, XML and openpyxl errors share no base class
-            raise ValueError(f"{path} cannot be read as a workbook: {error}") from None
-        return [("", sheet.to_numpy().tolist()) for sheet in book.values()]
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text; save it as CSV UTF-8 or as xlsx") from None
-    return [(mark, _Rows(text, mark)) for mark in ",;\t|"]
-
-
-@dataclass
-class _Rows:
-    text: str
-    separator: str
-
-    def __iter__(self) -> Any:
-        try:
-            yield from csv.reader(
-                io.StringIO(self.text), delimiter=self.separator, skipinitialspace=True
-            )
-        except csv.Error as error:
-            raise ValueError(f"the file is not a well-formed table: {error}") from None
+def _choose(
+    path: Path, every: Sequence[Text | Sheet], names: list[str]
+) -> tuple[Text | Sheet, int, Row, list[int]]:
+    """The first visible view that has the columns, and its header."""
+    for view in sorted(every, key=lambda view: view.hidden):
+        if found := _locate(view, names):
+            if isinstance(view, Sheet) and view.hidden:
+                raise ValueError(
+                    f"only the hidden sheet {view.name!r} has these columns; pass --sheet to read it"
+                )
+            return view, *found
+    top = [row for view in every if not view.hidden for row in view.top(5)]
+    widest = max(top, key=lambda row: sum(cell != "" for cell in row), default=[])
+    if any("\0" in str(cell) for cell in widest):
+        raise ValueError(f"{path} holds zero bytes; pass --encoding, such as utf-16-le")
+    absent = [name for name in names if _key(name) not in map(_key, widest)]
+    has = ", ".join(repr(cell)[:60] for cell in widest[:12]) or "nothing"
+    raise ValueError(f"{path} has no column {(absent or names)[0]!r}; it has {has}")
 
 
 @dataclass
@@ -78,53 +72,81 @@ class Table:
     cells: dict[str, pd.Series]
     stored: dict[str, pd.Series]  # what a workbook holds as numbers, which need no reading
     separator: str
+    notes: list[str]  # all that was chosen, skipped or merged, for the user to see
     decimal: str | None = None
     date_format: str | None = None
+    first_year: int | None = None
+    keep_case: bool = False
 
     @classmethod
-    def read(cls, path: Path, names: list[str], **options: Any) -> "Table":
-        sheets = _sheets(existing(path))
-        located = ((mark, rows, _locate(rows, names)) for mark, rows in sheets)
-        separator, rows, found = next((item for item in located if item[2]), ("", [], None))
-        if found is None:
-            top = [row for _, rows in sheets for row in islice(rows, 5)]
-            widest = max(top, key=lambda row: sum(cell != "" for cell in row), default=[])
-            absent = [name for name in names if _key(name) not in map(_key, widest)]
-            has = ", ".join(repr(cell) for cell in widest[:12]) or "nothing"
-            raise ValueError(f"{path} has no column {(absent or names)[0]!r}; it has {has}")
-        header, places = found
-        head, *body = islice(rows, header, None)
-        for number, row in enumerate(body, header + 2):
-            if len(row) > len(head) and any(str(cell).strip() for cell in row[len(head) :]):
-                raise ValueError(
-                    f"row {number} has {len(row)} cells, but the header has {len(head)}"
-                )
-        index = range(header + 2, header + 2 + len(body))
-        picked = [[row[p] if p < len(row) else "" for row in body] for p in places]
-        raw = [pd.Series(v, index, object, str(head[p]).strip()) for v, p in zip(picked, places)]
+    def read(
+        cls,
+        path: Path,
+        names: list[str],
+        sheet: str | None = None,
+        encoding: str | None = None,
+        **options: Any,
+    ) -> "Table":
+        every = views(existing(path), sheet, encoding)
+        view, header, head, places = _choose(path, every, names)
+        notes = [f"read sheet {view.name!r}"] if isinstance(view, Sheet) else []
+        if notes and len(every) > 1:
+            notes[0] += f", one of {len(every)}; --sheet picks another"
+        pick, width, picked, empty = itemgetter(*places), len(head), [], set()
+        for number, row in enumerate(view.body(header, places, notes), header + 2):
+            if len(row) != width:
+                if any(cell.strip() for cell in row[width:]):
+                    raise ValueError(
+                        f"row {number} has {len(row)} cells, but the header has {width}"
+                    )
+                row += [""] * (width - len(row))
+            if row[0] == "" and row.count("") == len(row):
+                empty.add(number)
+            picked.append(pick(row))
+        index = range(header + 2, header + 2 + len(picked))
+        grid = np.array(picked, object).reshape(-1, len(places))
+        raw = [pd.Series(v, index, object, str(head[p]).strip()) for v, p in zip(grid.T, places)]
         columns = [cells.fillna("").astype(str).str.strip() for cells in raw]
         blank = np.logical_and.reduce([cells == "" for cells in columns])
         again = np.logical_and.reduce([cells == cells.name for cells in columns])
+        for rows, why in (blank, "empty in every column used"), (again, "the header again"):
+            if skipped := set(raw[0].index[rows]) - empty:
+                notes.append(f"skipped as {why}: {count_rows(skipped)}")
         kept = {name: cells[~(blank | again)] for name, cells in zip(names, columns)}
         stored = {
-            name: (cells.iloc[:0] if separator else cells[cells.map(type).eq(float)]).astype(float)
+            name: cells.iloc[:0] if view.separator else cells[cells.map(type).eq(float)].dropna()
             for name, cells in zip(names, raw)
         }
-        return cls(kept, stored, separator, **options)
+        floats = {name: cells.astype(float) for name, cells in stored.items()}
+        return cls(kept, floats, view.separator, notes, **options)
 
     def labels(self, name: str) -> pd.Series:
-        return self.cells[name].where(self.cells[name] != "")
+        """Labels that differ only by spaces or letter case take their commonest spelling."""
+        cells = self.cells[name]
+        spellings: dict[str, list[str]] = {}
+        for label in (
+            cells.value_counts(sort=False).sort_values(ascending=False, kind="stable").index
+        ):
+            spellings.setdefault(_plain(label) if self.keep_case else _key(label), []).append(label)
+        spellings.pop("", None)
+        if merged := [same for same in spellings.values() if len(same) > 1]:
+            shown = "; ".join(" = ".join(map(repr, same)) for same in merged[:5])
+            more = f"; and {len(merged) - 5} more" if len(merged) > 5 else ""
+            cased = any(len(set(map(_plain, same))) > 1 for same in merged)
+            advice = " (--keep-case keeps letter cases apart)" if cased else ""
+            self.notes.append(f"column {cells.name!r} has labels merged: {shown}{more}{advice}")
+        if doubtful := [
+            same[0] for key, same in spellings.items() if key.lower() in MISSING - {"none"}
+        ]:
+            self.notes.append(
+                f"column {cells.name!r} has {doubtful[0]!r}, read as a label; "
+                "only an empty label is missing"
+            )
+        return cells.map({label: _plain(same[0]) for same in spellings.values() for label in same})
 
     def _present(self, name: str) -> pd.Series:
         cells = self.cells[name]
         return cells[~cells.str.lower().isin(MISSING)]
-
-    def _refuse(self, cells: pd.Series, bad: Any, problem: str) -> None:
-        if bad.any():
-            row = cells.index[np.argmax(bad)]
-            raise ValueError(
-                f"column {cells.name!r} has {cells[row]!r} in row {row}, which {problem}"
-            )
 
     def numbers(self, name: str) -> pd.Series:
         cells = self._present(name).drop(self.stored[name].index)
@@ -138,51 +160,22 @@ class Table:
             readings = [_as_numbers(text, mark) for mark in self.decimal or ".,"]
             readings.sort(key=lambda reading: reading.isna().sum())
             values = readings[0]
-            self._refuse(cells, values.isna(), "is not a number")
+            refuse(cells, values.isna(), "is not a number")
             if readings[-1].notna().all():
-                self._refuse(
+                refuse(
                     cells, values != readings[-1], "is ambiguous; pass --decimal . or --decimal ,"
                 )
-        self._refuse(cells, np.isinf(values), "is infinite")
+        refuse(cells, np.isinf(values), "is infinite")
         return values.astype(float).reindex(self.cells[name].index).fillna(self.stored[name])
 
     def numbers_or_dates(self, name: str) -> pd.Series:
-        cells = self._present(name)
-        first = cells.iloc[0] if len(cells) else ""
-        if self.date_format:
-            options: list[dict[str, Any]] = [{"format": self.date_format}]
-        elif re.fullmatch(_ISO, first) and not re.fullmatch(r"\d+\.\d+", first):
-            options = [{"format": "ISO8601"}]
-        elif re.fullmatch(_DAY_MONTH, first) or re.search(
-            r"\d.*[A-Za-z]{3}|[A-Za-z]{3}.*\d", first
-        ):
-            formats = {
-                _guess(cell, day_first) for cell in cells.iloc[:40] for day_first in (False, True)
-            }
-            options = [{"format": form} for form in sorted(filter(None, formats))]
-            problem = "is not a number or a known date; pass --date-format"
-            self._refuse(cells, np.array([not options]), problem)
-        else:
-            return self.numbers(name)
-        zoned = bool(re.search(r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$", first))
-        readings = [
-            pd.to_datetime(cells, errors="coerce", utc=zoned, **option) for option in options
-        ]
-        readings.sort(key=lambda reading: reading.isna().sum())
-        self._refuse(cells, readings[0].isna(), "is not a date like the others; pass --date-format")
-        for other in readings[1:]:
-            if other.notna().all():
-                problem = "may be day or month first; pass --date-format, such as %d/%m/%Y"
-                self._refuse(cells, readings[0] != other, problem)
-        return readings[0].reindex(self.cells[name].index)
+        dates = read_dates(self._present(name), self.date_format, self.first_year, self.notes)
+        return self.numbers(name) if dates is None else dates.reindex(self.cells[name].index)
 
-
-def _guess(cell: str, day_first: bool) -> str | None:
-    """pandas' guess at a date's format, which needs help with two-digit years."""
-    full = re.sub(r"^(\d{1,2}[-/. ]\w+[-/. ])(\d\d)(?!\d)", r"\g<1>20\2", cell)
-    with warnings.catch_warnings(action="ignore"):
-        form = pd.tseries.api.guess_datetime_format(full, dayfirst=day_first)
-    return form.replace("%Y", "%y") if form and full != cell else form
+    def numbers_or_labels(self, name: str) -> pd.Series:
+        """Numbers if most cells are, so that a stray word is refused and makes no label."""
+        numeric = self._present(name).str.fullmatch(_NUMBER)
+        return self.numbers(name) if 2 * numeric.sum() > len(numeric) else self.labels(name)
 
 
 def _as_numbers(text: pd.Series, decimal: str) -> pd.Series:
