@@ -11,6 +11,7 @@ from zoo import curve_data
 
 import bnpzoo as bz
 from bnpzoo import priors
+from bnpzoo.studies import journal
 
 x, y = curve_data()
 GROUP = np.arange(100) % 5
@@ -132,6 +133,40 @@ def test_dates_in_any_form(kind):
     assert (
         kind == "durations" or pd.Timestamp(bz.confidence_band(fit).x[-1]).value == DAYS[-1].value
     )
+
+
+HOURS = pd.date_range("2021-03-01", periods=100, freq="h", tz="Asia/Tokyo")
+ZONED = {
+    "polars": lambda t: pl.Series(t.to_numpy("M8[us]")).dt.convert_time_zone("Asia/Tokyo"),
+    "polars frame": lambda t: ZONED["polars"](t).to_frame("t"),
+    "xarray": lambda t: xr.Dataset(coords={"t": t})["t"],
+    "pandas frame": pd.DataFrame,
+}
+
+
+@pytest.mark.parametrize("kind", ZONED)
+def test_a_zone_is_kept_whatever_holds_the_column(kind):
+    column = ZONED[kind]
+    fit = bz.fit(bz.GPRegression(column(HOURS), y), "eb")
+    plain = bz.fit(bz.GPRegression(np.arange(100) / 24, y), "eb").mean()
+    assert fit.mean("2021-03-02 12:00") == pytest.approx(plain[36], abs=1e-5)
+    np.testing.assert_allclose(fit.mean(column(HOURS[[36, 70]])), plain[[36, 70]], atol=1e-5)
+    assert str(bz.credible_band(fit).x[0]) == "2021-03-01 00:00:00+09:00"
+
+
+def test_paths_may_start_at_the_home_folder(tmp_path, monkeypatch):
+    for name in "HOME", "USERPROFILE":
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    fit = bz.fit(bz.GPRegression(x, y), "eb")
+    for path in "~/fit.nc", "~draft.nc":
+        fit.save(path)
+        np.testing.assert_allclose(bz.load(path).mean(), fit.mean())
+    for _ in "begun", "resumed":
+        with journal.opened("~/study.jsonl", "mine", {}) as (results, add):
+            add((len(results),), "done")
+    assert list(journal.read("~/study.jsonl").results) == [(0,), (1,)]
+    assert {"fit.nc", "~draft.nc", "study.jsonl"} <= {path.name for path in tmp_path.iterdir()}
 
 
 def test_dates_and_numbers_do_not_mix():

@@ -22,6 +22,14 @@ TIME_UNITS = {
 _SECOND = np.timedelta64(1, "s")
 
 
+def _foreign_zone(values: Any) -> str | None:
+    """The zone of a polars or Arrow column, which NumPy receives as bare UTC."""
+    dtype = getattr(values, "dtype", getattr(values, "type", None))
+    if isinstance(dtypes := getattr(values, "dtypes", None), list) and dtypes:  # a polars frame
+        dtype = dtypes[0]
+    return getattr(dtype, "time_zone", None) or getattr(dtype, "tz", None)
+
+
 def _as_times(name: str, values: Any) -> Any:
     """A pandas DatetimeIndex or TimedeltaIndex, or None if the values are not times."""
     zoned = getattr(getattr(values, "dtype", None), "tz", None) is not None
@@ -30,8 +38,11 @@ def _as_times(name: str, values: Any) -> Any:
         return None
     import pandas as pd
 
-    if zoned or array.dtype.kind == "M":
-        times = pd.DatetimeIndex(array)
+    if zoned:  # xarray keeps the zone only in the pandas array that it wraps
+        times = pd.DatetimeIndex(values.data if hasattr(values, "dims") else values)
+    elif array.dtype.kind == "M":
+        times, zone = pd.DatetimeIndex(array), _foreign_zone(values)
+        times = times.tz_localize("UTC").tz_convert(zone) if zone else times
     else:
         present = array[~pd.isna(array)]
         first = present[0] if len(present) else None

@@ -7,15 +7,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """A user's path, with a leading ~ read as a shell reads it."""
+    return Path(os.path.expanduser(path))  # Path.expanduser raises on a name like ~draft.csv
+
+
 def existing(path: str | os.PathLike[str]) -> Path:
-    if not Path(path).is_file():
+    if not expanded(path).is_file():
         raise FileNotFoundError(f"there is no file {path}")
-    return Path(path)
+    return expanded(path)
 
 
 def writable(path: str | os.PathLike[str]) -> Path:
     """The resolved path, if an ordinary file can go there."""
-    target = Path(path).resolve()
+    target = expanded(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: the folder {target.parent} does not exist")
     if target.exists() and not target.is_file():

@@ -20,7 +20,7 @@ from filelock import FileLock, Timeout
 
 from .. import records
 from .._common import Array
-from ..data.files import atomic, check_format, existing, writable
+from ..data.files import atomic, check_format, existing, expanded, writable
 
 FORMAT = 1
 Task = tuple[Any, ...]
@@ -103,7 +103,7 @@ def opened(
         results: Results = {}
         yield results, results.__setitem__
         return
-    path, settings = Path(path), plain(settings)
+    path, settings = expanded(path), plain(settings)
     lock = FileLock(writable(path).with_name(f".{path.name}.lock"), timeout=0)
     try:
         lock.acquire()
