@@ -1,5 +1,6 @@
 """Posteriors as finite mixtures of Gaussians, one for each set of hyperparameters."""
 
+import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from .._common import Array, batches
+from .._common import Array, batches, declared
 from .chisquare import ChiSquares, Squares
 from .laws import Gaussians, Independent, Scaled
 
@@ -53,6 +54,12 @@ class Mixture:
     lane_size: float  # numbers that one lane holds
     normal: bool = True  # if not, only the lanes' moments and draws can be used
     SIMULATED = 40_000
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """`build` is a closure, which plain pickle refuses. The caches are rebuilt on demand."""
+        import cloudpickle
+
+        return _unpickled, (cloudpickle.dumps(declared(self)),)
 
     @cached_property
     def _whole(self) -> Gaussians:
@@ -197,3 +204,7 @@ class Mixture:
         if not self.closed:
             return self.quantile_of(lambda f: (f - center) ** 2 @ weights, level) ** 0.5
         return self.squared_norm(center, weights).quantile(level) ** 0.5
+
+
+def _unpickled(state: bytes) -> Mixture:
+    return Mixture(**pickle.loads(state))
