@@ -1,4 +1,4 @@
-"""The one module that knows ArviZ 0's InferenceData from ArviZ 1's DataTree."""
+"""The one module that knows ArviZ 0's InferenceData from ArviZ 1's DataTree and other draws."""
 
 import warnings
 from typing import Any, NamedTuple
@@ -26,16 +26,35 @@ def container(groups: dict[str, Any]) -> Any:
     return xr.DataTree.from_dict(groups)
 
 
-def groups(idata: Any) -> dict[str, Any]:
-    """The Datasets in either container. A bare Dataset is taken to be the posterior."""
-    if hasattr(idata, "children"):
-        found = {name: node.to_dataset() for name, node in idata.children.items()}
-        return found or {"posterior": idata.to_dataset()}
-    if hasattr(idata, "data_vars"):
-        return {"posterior": idata}
-    if callable(getattr(idata, "groups", None)):
-        return {name: idata[name] for name in idata.groups()}
-    raise TypeError(f"expected a Fit, an InferenceData or a DataTree, not {type(idata).__name__}")
+def groups(draws: Any) -> dict[str, Any]:
+    """The Datasets in either container, by group. Draws in any barer form are the posterior."""
+    import xarray as xr
+
+    if isinstance(draws, xr.DataTree):
+        found = {name: node.to_dataset() for name, node in draws.children.items()}
+        return found or {"posterior": draws.to_dataset()}
+    if isinstance(draws, xr.Dataset):
+        return {"posterior": draws}
+    if isinstance(draws, xr.DataArray) and draws.dims[:1] != ("dim_0",):  # its axes have names
+        name = "f" if draws.name is None or draws.name in draws.coords else draws.name
+        return {"posterior": draws.to_dataset(name=name)}
+    if callable(getattr(draws, "groups", None)):
+        return {name: draws[name] for name in draws.groups()}
+    if hasattr(draws, "draws_xr"):  # CmdStanPy's
+        stats = draws.method_variables() if hasattr(draws, "divergences") else {}
+        flags = {"diverging": (("draw", "chain"), stats.get("divergent__", [[0]]))}
+        return {"posterior": draws.draws_xr(), "sample_stats": xr.Dataset(flags)}
+    if not (hasattr(draws, "__array__") or isinstance(draws, list | tuple)):
+        raise TypeError(
+            "expected a Fit, or draws as an InferenceData, an xarray object, a CmdStanMCMC "
+            f"or an array, not {type(draws).__name__}"
+        )
+    values: Array = np.ma.filled(np.ma.asarray(draws, dtype=float), np.nan)
+    if values.ndim not in (2, 3):
+        raise ValueError(
+            f"an array of draws must be (draw, entry) or (chain, draw, entry), not {values.shape}"
+        )
+    return {"posterior": xr.Dataset({"f": (("chain", "draw", "f_dim_0")[-values.ndim :], values)})}
 
 
 def _apply(name: str, values: Array, **options: Any) -> Array:
@@ -91,4 +110,4 @@ def mixing(variables: list[Array], divergences: int) -> Mixing:
     if len(series) == 1:  # R-hat needs two chains
         series = series[:, : series.shape[1] // 2 * 2].reshape(2, -1, series.shape[2])
     bulk, tail = (float(np.nanmin(np.r_[ess(series, m), np.inf])) for m in ("bulk", "tail"))
-    return Mixing(float(np.nanmax(_apply("rhat", series))), bulk, tail, divergences)
+    return Mixing(float(np.fmax.reduce(_apply("rhat", series))), bulk, tail, divergences)

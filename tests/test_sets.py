@@ -1,10 +1,12 @@
 """Balls and bands, from exact fits and from anybody's draws."""
 
+import pickle
+
 import numpy as np
 import pytest
 import xarray as xr
 from scipy import special, stats
-from zoo import curve_data, sequence_data
+from zoo import ZOO, curve_data, sequence_data
 
 import bnpzoo as bz
 from bnpzoo import _arviz, priors
@@ -122,8 +124,8 @@ class TestDraws:
         assert with_coords.radius == pytest.approx(radius, rel=5e-3)
         assert bz.credible_ball(stranger(slope * x), x=x).radius == with_coords.radius
 
-    def test_plain_vectors_are_coefficients(self):
-        ball = bz.credible_ball(stranger(NORMAL))
+    def test_the_norm_of_coefficients_is_a_sum(self):
+        ball = bz.credible_ball(stranger(NORMAL), x="coefficients")
         assert abs(stats.chi2(6).cdf(ball.radius**2) - 0.95) < 4 * np.sqrt(0.0475 / 2000)
         assert sum(map(ball.contains, NORMAL.reshape(-1, 6))) == 1900
 
@@ -150,7 +152,7 @@ class TestDraws:
             (NORMAL, {"level": 95}, "between 0 and 1"),
             (NORMAL, {"var_name": "h"}, "no vector 'h'"),
             (NORMAL, {"deriv": 1}, "needs a Fit"),
-            (NORMAL, {"at": [0.5]}, "needs a Fit"),
+            (NORMAL, {"at": [0.5], "x": range(6)}, "needs a Fit"),
         ],
     )
     @pytest.mark.filterwarnings("ignore::bnpzoo.SamplingWarning")
@@ -164,8 +166,8 @@ class TestDraws:
         diverged = stranger(NORMAL, diverging=NORMAL[:, :, 0] > 2.5)
         for idata, word in (apart, "did not mix"), (diverged, "diverged"):
             with pytest.warns(bz.SamplingWarning, match=word):
-                assert word in repr(build(idata))
-        assert build(stranger(NORMAL)).warnings == ()
+                assert word in repr(build(idata, x=range(6)))
+        assert build(stranger(NORMAL), x=range(6)).warnings == ()
 
 
 def test_a_plotted_truth_is_a_function_or_a_value_for_each_point(fit):
@@ -188,3 +190,31 @@ def test_a_surface_shows_its_error_against_a_truth():
     assert panels["posterior mean less the truth"].collections[0].zmax == pytest.approx(3)
     with pytest.raises(ValueError, match="three Axes"):
         ball.plot(panels["posterior mean"], truth=ball.center)
+
+
+def pickled(thing):
+    return pickle.loads(pickle.dumps(thing))
+
+
+@pytest.mark.parametrize("name", ["adaptive", "own features", "grouped", "thin plate"])
+def test_sets_of_curves_still_answer_after_pickling(name):
+    fit = bz.fit(ZOO[name](), "eb")
+    sets = [bz.credible_band(fit), bz.credible_ball(fit)]
+    sets += [bz.prediction_band(fit)] if name != "grouped" else []
+    sets += [sets[0] & sets[1], bz.functional_set(fit, [lambda x: 1])]
+    sets += [bz.confidence_band(fit)] if name == "adaptive" else []
+    for before, after in zip(sets, pickled(pickled(sets))):
+        assert after.mass(500) == before.mass(500) and repr(after) == repr(before)
+        assert after.contains(fit.mean) and not after.contains(lambda x: 1e3)
+        assert after.plot() is not None
+
+
+def test_sets_of_coefficients_and_intervals_still_answer_after_pickling():
+    fit = bz.fit(ZOO["wavelets on a grid"](), "eb")
+    for build in bz.credible_ball, bz.weak_set, bz.adaptive_set, bz.multiscale_band:
+        before, after = build(fit), pickled(build(fit))
+        assert after.mass(500) == before.mass(500) and not after.contains(lambda x: 1e3)
+    np.testing.assert_array_equal(pickled(after.band()).upper, before.band().upper)
+    interval = pickled(bz.functional_interval(fit, np.sin))
+    assert interval.value(lambda x: 1) == pytest.approx(np.cos(-1 / 18) - np.cos(15 / 18), rel=5e-3)
+    assert interval.plot().patches

@@ -11,7 +11,7 @@ from ..data.inputs import check_level
 from ..gaussian.mixture import Mixture, Weights
 from ..gaussian.quadrature import fair_picks
 from ..sets.band import Band, largest_deviation
-from ..sets.field import field_of, view_of
+from ..sets.base import field_of, view_of
 from ..solvers.base import Query
 
 ROUGHER = 4.0  # the second fit's scale, as a multiple of the first's

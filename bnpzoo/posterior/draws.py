@@ -11,7 +11,8 @@ from ..gaussian.mixture import Mixture
 from ..gaussian.tail import tail_nodes
 from ..hyperpriors import Hyper
 from ..models.base import Model
-from ..sets.field import Expansion, Field, describe
+from ..sets.field import Expansion, Field
+from ..sets.metadata import Metadata
 from ..solvers.base import Query, Variables
 from ..solvers.sequence import Sequence
 
@@ -84,18 +85,16 @@ def assemble(
         name: (("chain", "draw", *structure.dims.get(name, ())), v.reshape(*shape, *v.shape[1:]))
         for name, v in variables.items()
     }
-    attrs = {
-        "bnpzoo": describe(model.axis, model.labels, _expansion(structure), model.count, model.link)
-    }
     observed = model.observed()
     groups = {
-        "posterior": xr.Dataset(posterior, numbering | places | coords, attrs),
+        "posterior": xr.Dataset(posterior, numbering | places | coords),
         "observed_data": xr.Dataset(
             observed, {dims: np.arange(len(v)) for dims, v in observed.values() if dims == "row"}
         ),
     }
-    if np.isfinite(structure.floor):
-        groups["posterior"]["f"].attrs["floor"] = structure.floor
+    Metadata(
+        model.axis, model.labels, model.count, model.link, structure.floor, _expansion(structure)
+    ).write(groups["posterior"])
     if constants:
         groups["constant_data"] = xr.Dataset(constants)
     if stats:

@@ -18,7 +18,8 @@ from ..hyperpriors import Hyper
 from ..models.base import Model
 from ..planning.support import TABLE
 from ..sets import plots
-from ..sets.field import Field, Sample, from_draws
+from ..sets.draws import from_draws
+from ..sets.field import Field, Sample
 from ..solvers.base import Query, Structure, lanes_of
 from ..solvers.sequence import Sequence
 from . import draws

@@ -13,7 +13,8 @@ from ..gaussian.mixture import BLOCK, Mixture
 from ..models.points import PointModel
 from ..models.rows import RowModel
 from ..sets.band import Band
-from ..sets.field import Sample, view_of
+from ..sets.base import view_of
+from ..sets.field import Sample
 
 
 def prediction_band(fit: Any, level: float = 0.95, at: Any = None, *, weights: Any = 1.0) -> Band:

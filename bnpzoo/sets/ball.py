@@ -8,8 +8,7 @@ import numpy as np
 
 from .._common import Array
 from ..data.inputs import positive
-from .base import SLACK, Set
-from .field import field_of
+from .base import SLACK, Set, field_of
 
 Weight = Callable[[Array], Array]
 
@@ -55,7 +54,7 @@ def credible_ball(
 
     For a sequence model it is a ball of coefficients, the unobserved tail included. For a curve
     the norm is the integral over its grid. For draws from another model, `var_name` picks the
-    variable, and `x` gives its points if its coordinates do not.
+    variable. If its coordinate holds no points, `x` gives them, or is "coefficients".
     """
     blowup = positive("blowup", blowup)
     series = at is None and not deriv

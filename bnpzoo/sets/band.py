@@ -10,8 +10,8 @@ from ..data.inputs import one_of, positive
 from ..families import INVERSE_LINKS
 from ..gaussian.mixture import box_norm
 from . import plots
-from .base import Set
-from .field import Field, Sample, field_of
+from .base import Set, field_of
+from .field import Field, Sample
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,6 +71,8 @@ class Band(Set):
                 raise ValueError("a surface's plot cannot show draws")
             edges = self.center, self.lower, self.upper
             return plots.surface(ax, self.x, *edges, repr(self), data, truth)
+        if callable(truth) or data is not None:
+            self.field.require_points("drawing data or a function")
         paths = self.field.law.draws(draws, np.random.default_rng(0)) if draws else None
         band = (self.lower, self.upper, repr(self))
         return plots.curve(
@@ -139,7 +141,10 @@ def credible_band(
     if scale == "link" or field.link == "identity":
         return Band(field, level, *edges, name, multiplier)
     if not field.link:
-        raise ValueError("a derivative or a component has no response scale")
+        raise ValueError(
+            "a derivative or a component has no response scale, "
+            "and nor have draws that cannot be recognised as the fit's own f"
+        )
     inverse = INVERSE_LINKS[field.link]
     field = replace(field, law=Sample(inverse(field.law.draws(4000, np.random.default_rng(0)))))
     center, lower, upper = map(inverse, edges)

@@ -1,15 +1,55 @@
 """What every set shares."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._common import Array
+from ..data.inputs import check_level
 from . import plots
-from .field import Field
+from .draws import from_draws
+from .field import Field, SamplingWarning
 
 SLACK = 1 + 1e-12  # a draw that sets the size must count as inside, despite rounding
+
+
+def is_fit(post: Any) -> bool:
+    """Whether this is a Fit or a view of one. Draws may hold a variable that is named "field"."""
+    return hasattr(type(post), "field")
+
+
+def view_of(fit: Any, caller: str) -> Any:
+    """A Fit's whole curve, or the view that was given."""
+    if not is_fit(fit):
+        raise TypeError(f"{caller} takes a Fit or one of its curves, not {type(fit).__name__}")
+    return fit.curve() if hasattr(fit, "curve") else fit
+
+
+def field_of(
+    post: Any,
+    level: float,
+    *,
+    series: bool = False,
+    var_name: str | None = None,
+    x: Any = None,
+    at: Any = None,
+    deriv: int = 0,
+) -> Field:
+    """The field of a Fit, a view of one, or anybody's draws. `series` prefers coefficients."""
+    check_level(level)
+    if is_fit(post):
+        if x is not None or var_name not in (None, "f", "coef"):
+            raise ValueError('for a Fit, var_name is "f" or "coef", and points are given as at=')
+        field = post.field(at, deriv, series if var_name is None else var_name == "coef")
+    elif deriv:
+        raise ValueError("deriv= needs a Fit; draws hold only the curve's values")
+    else:
+        field = from_draws(post, series, var_name, x, at)
+    for complaint in field.warnings:
+        warnings.warn(f"this set may be wrong: {complaint}", SamplingWarning, stacklevel=3)
+    return field
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,6 +114,8 @@ class Set:
             return plots.surface(ax, field.t, field.mean, *edges, name, truth=truth)
         if field.t is not None:
             t = field.t
+            if callable(truth):
+                field.require_points("a function as truth")
         elif field.expansion:
             t = np.linspace(*field.expansion.interval, 400)
             curves = field.expansion.curves(curves, t)

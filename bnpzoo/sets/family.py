@@ -9,8 +9,7 @@ import numpy as np
 from .._common import Array
 from . import plots
 from .band import largest_deviation
-from .base import SLACK, Set
-from .field import field_of
+from .base import SLACK, Set, field_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,23 +1,21 @@
 """What a set is built from: a posterior over a curve's values or over its coefficients."""
 
-import json
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from .. import _arviz, records
 from .._common import Array
 from ..bases.base import Orthonormal
 from ..data.axis import Axis
-from ..data.inputs import check_level, numbers
+from ..data.inputs import numbers
 from ..gaussian.mixture import Mixture, box_norm
 
 LEAST_OUTSIDE = 5  # draws that must fall outside a set for its size to mean anything
 MAX_POINTS = 20_000
+Meaning = Literal["points", "coefficients", "unknown"]
 
 
 class SamplingWarning(UserWarning):
@@ -93,6 +91,7 @@ class Field:
     """`law` over the points `t` of a curve; or, with `index`, over coefficients.
 
     Of the coefficients, the first `size` have data, and the rest pool the unobserved tail.
+    Unless `meaning` is "points", `t` only numbers the entries of somebody's draws.
     """
 
     law: Mixture | Sample
@@ -110,6 +109,7 @@ class Field:
     kappa: Array | None = None
     precision: float | None = None
     hyper: dict[str, float] | None = None  # the maximiser, or the posterior median
+    meaning: Meaning = "points"
 
     def __post_init__(self) -> None:
         self.size = self.size or len(np.asarray(self.index if self.t is None else self.t))
@@ -126,6 +126,16 @@ class Field:
                 "pass a coarser grid as at="
             )
 
+    def require_points(self, what: str) -> None:
+        """Refuse to take the entries' numbers for places."""
+        if self.meaning == "coefficients":
+            raise ValueError(f"{what} needs points or a basis, but these are bare coefficients")
+        if self.meaning == "unknown":
+            raise ValueError(
+                f"{what} depends on what the entries along {self.labels[0]} are, and the draws do "
+                'not say; build the set with x= the points of the curve, or x="coefficients"'
+            )
+
     def padded(self, values: Array) -> Array:
         """Values for the observed coordinates, with zeros for the tail."""
         return values if self.index is None else np.pad(values, (0, len(self.index) - self.size))
@@ -134,6 +144,9 @@ class Field:
     def cells(self) -> Array:
         """The trapezoid rule's weights, so that sums over an uneven grid are integrals."""
         assert self.t is not None
+        if self.meaning == "coefficients":
+            return np.ones(self.size)
+        self.require_points("a norm or an integral")
         if self.t.ndim > 1:  # an even grid over a rectangle
             edge = (self.t == self.t.min(axis=0)) | (self.t == self.t.max(axis=0))
             share = 0.5 ** edge.sum(axis=1)
@@ -149,6 +162,7 @@ class Field:
         if not callable(f):
             values = numbers(name, f)
         elif self.t is not None:
+            self.require_points(f"a function as {name}")
             values = self.call(f, self.t, name)
         elif self.expansion:
             values = self.expansion.project(lambda t: self.call(f, t, name))
@@ -162,146 +176,3 @@ class Field:
 
     def call(self, f: Callable[[Any], Any], t: Array, name: str) -> Array:
         return numbers(name, np.broadcast_to(f(self.axis.decode(t)), len(t)))
-
-
-def describe(
-    axis: Axis, labels: tuple[str, str], expansion: Expansion | None, count: int, link: str
-) -> str:
-    """What `from_draws` needs beyond the arrays, as an attribute that survives NetCDF."""
-    return json.dumps(records.encode((axis, labels, expansion, count, link), []))
-
-
-def view_of(fit: Any, caller: str) -> Any:
-    """A Fit's whole curve, or the view that was given."""
-    if not hasattr(fit, "field"):
-        raise TypeError(f"{caller} takes a Fit or one of its curves, not {type(fit).__name__}")
-    return fit.curve() if hasattr(fit, "curve") else fit
-
-
-def field_of(
-    post: Any,
-    level: float,
-    *,
-    series: bool = False,
-    var_name: str | None = None,
-    x: Any = None,
-    at: Any = None,
-    deriv: int = 0,
-) -> Field:
-    """The field of a Fit, a view of one, or an ArviZ object. `series` prefers coefficients."""
-    check_level(level)
-    if hasattr(post, "field"):
-        if x is not None or var_name not in (None, "f", "coef"):
-            raise ValueError('for a Fit, var_name is "f" or "coef", and points are given as at=')
-        field = post.field(at, deriv, series if var_name is None else var_name == "coef")
-    elif deriv:
-        raise ValueError("deriv= needs a Fit; draws hold only the curve's values")
-    else:
-        field = from_draws(post, series, var_name, x, at)
-    for complaint in field.warnings:
-        warnings.warn(f"this set may be wrong: {complaint}", SamplingWarning, stacklevel=3)
-    return field
-
-
-def _values(variable: Any) -> Array:
-    """As (chain, draw, ...), whatever order the dimensions came in."""
-    if "draw" not in variable.dims:
-        raise ValueError(f"{variable.name} has dimensions {variable.dims}, and none is 'draw'")
-    if "chain" not in variable.dims:
-        variable = variable.expand_dims("chain")
-    values = np.asarray(variable.transpose("chain", "draw", ...), dtype=float)
-    if not np.isfinite(values).all():
-        raise ValueError(f"the draws of {variable.name} hold NaN or infinite values")
-    return values
-
-
-def _choose(posterior: Any, series: bool, var_name: str | None) -> str:
-    vectors = [name for name, v in posterior.data_vars.items() if set(v.dims) - {"chain", "draw"}]
-    preferred = ("coef", "f") if series and "tail" in vectors else ("f", "coef")
-    name = var_name or next((n for n in preferred if n in vectors), None)
-    name = name or (vectors[0] if len(vectors) == 1 else None)
-    if name not in vectors:
-        problem = f"has no vector {name!r}" if name else "has no 'f' or 'coef'"
-        raise ValueError(f"the posterior {problem}; pass var_name= as one of {vectors}")
-    return str(name)
-
-
-def from_draws(
-    idata: Any,
-    series: bool,
-    var_name: str | None,
-    x: Any = None,
-    at: Any = None,
-    diagnose: bool = True,
-) -> Field:
-    groups = _arviz.groups(idata)
-    if "posterior" not in groups:
-        raise ValueError(f"these draws have no posterior group, only {list(groups)}")
-    posterior, stats = groups["posterior"], groups.get("sample_stats", {})
-    name = _choose(posterior, series, var_name)
-    dims = [dim for dim in posterior[name].dims if dim not in ("chain", "draw")]
-    if len(dims) > 1:
-        raise ValueError(f"{name} has dimensions {dims} besides chain and draw; select one curve")
-    values = _values(posterior[name])
-    scalars = {
-        n: _values(v) for n, v in posterior.data_vars.items() if set(v.dims) == {"chain", "draw"}
-    }
-    divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0
-    saved = json.loads(posterior.attrs.get("bnpzoo", '[null, null, null, 0, "identity"]'))
-    axis, labels, expansion, count, link = records.decode(saved, [], (Axis, Expansion, Orthonormal))
-    common = {
-        "count": count,
-        "floor": posterior[name].attrs.get("floor", -np.inf),
-        "link": link,
-        "warnings": _arviz.mixing([values, *scalars.values()], divergences).complaints()
-        if diagnose
-        else (),
-        "labels": labels or (str(dims[0]), name),
-    }
-    values = values.reshape(-1, values.shape[2])
-    points = posterior[dims[0]].values if x is None else x
-    if x is None and "x1" in posterior[name].coords:
-        t = np.column_stack([posterior["x1"], posterior["x2"]])
-        return Field(Sample(values), t, **common)
-    if x is None and series and _counts(points, str(dims[0])):
-        return _series(
-            groups, name, values, scalars, axis=axis or Axis(), expansion=expansion, **common
-        )
-    if x is None and points.dtype.kind in "OU":
-        points = np.arange(len(points))
-    axis = axis if axis and x is None else Axis.of(points)
-    t = (Axis(axis.unit, axis.origin) if x is None else axis).encode("x", points)
-    if len(t) != values.shape[1]:
-        raise ValueError(f"x has {len(t)} points, but each draw of {name} has {values.shape[1]}")
-    if at is not None:
-        wanted, order = axis.encode("at", at), np.argsort(t)
-        slack = 1e-9 * np.ptp(t)
-        nearest = order[np.searchsorted(t[order], wanted - slack).clip(max=len(t) - 1)]
-        if (np.abs(t[nearest] - wanted) > slack).any():
-            raise ValueError("at= has points off the draws' grid; that needs a Fit")
-        t, values = t[nearest], values[:, nearest]
-    return Field(Sample(values), t, axis=axis, **common)
-
-
-def _counts(points: Array, dim: str) -> bool:
-    """Whether a dimension numbers coefficients, as opposed to placing points."""
-    if points.dtype.kind in "OU":
-        return True
-    return dim != "x" and points.dtype.kind in "iu" and bool((np.diff(points) == 1).all())
-
-
-def _series(
-    groups: dict, name: str, values: Array, scalars: dict[str, Array], **known: Any
-) -> Field:
-    posterior, size = groups["posterior"], values.shape[1]
-    index = np.arange(1.0, size + 1)
-    if name == "coef" and "tail" in posterior:
-        values = np.hstack([values, _values(posterior["tail"]).reshape(len(values), -1)])
-        index = np.r_[index, posterior["tail_index"].values]
-    data = groups.get("constant_data", {})
-    if name == "coef" and "kappa" in data:
-        hyper = {str(key): float(v) for key, v in data.data_vars.items() if not v.ndim}
-        hyper |= {key: float(np.median(draws)) for key, draws in scalars.items()}
-        known |= {"obs": data["obs"].values, "kappa": data["kappa"].values}
-        known |= {"precision": hyper["precision"], "hyper": hyper}
-    return Field(Sample(values), index=index, size=size, **known)

@@ -10,7 +10,8 @@ from ..data.inputs import numbers
 from ..gaussian.mixture import Mixture
 from ..gaussian.tail import tail_nodes
 from . import plots
-from .field import Field, Sample, field_of
+from .base import field_of, is_fit
+from .field import Field, Sample
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,6 +74,7 @@ def _pooled(field: Field, weights: Array) -> tuple[Array, Array]:
     """Weights for each of the field's coordinates, and how many coefficients each stands for."""
     index, count = tail_nodes(field.size)
     single = field.size + int((count == 1).sum())
+    weights = np.pad(weights, (0, max(0, single - len(weights))))  # wavelets on a short grid
     nodes, beyond = np.log(index[count != 1]), weights[single:] ** 2
     # Share each squared weight between the two nodes either side of it.
     position = np.interp(
@@ -95,14 +97,15 @@ def functional_interval(
 ) -> Interval:
     """An interval for the integral of psi * f over the model's grid, or over the points `at`.
 
-    `psi` is a callable, or its values on that grid.
+    `psi` is a callable, or its values on that grid. `var_name` and `x` are as in `credible_ball`.
     """
     field = field_of(post, level, series=at is None, var_name=var_name, x=x, at=at)
     field.limit("an integral")
     constant = 0.0
     if field.expansion:
         weights, constant = _on_coefficients(field, psi)
-        own, count = _pooled(field, weights)
+        assert field.index is not None  # draws of coef may come without their tail
+        own, count = (values[: len(field.index)] for values in _pooled(field, weights))
     else:
         cells = 1 if field.t is None else field.cells
         own = weights = field.evaluate(psi, "psi")[: field.size] * cells
@@ -118,7 +121,7 @@ def functional_interval(
 
         law = Sample(constant + field.law.simulate(statistic, 40_000)[:, None])
     lower, upper = law.quantile(np.array([1 - level, 1 + level]) / 2)[:, 0].tolist()
-    whole = at is None and hasattr(post, "model")  # the theory is for the whole domain
+    whole = at is None and is_fit(post) and hasattr(post, "model")  # theory is for the whole domain
     efficient = post.model.efficient_sd(post, psi) if whole else None
     center, sd = float(law.mean[0]), float(law.sd[0])
     return Interval(

@@ -11,8 +11,8 @@ from ..bases import Wavelets
 from ..data.inputs import numbers, positive
 from .ball import Ball
 from .band import Band
-from .base import SLACK, Intersection, Set
-from .field import Field, field_of
+from .base import SLACK, Intersection, Set, field_of
+from .field import Field
 
 DELTA = 0.6
 
@@ -30,6 +30,8 @@ def _observed(
 ) -> tuple[Field, Array, Array]:
     """The field of coefficients, the observations, and kappa."""
     field = field_of(post, level, series=True, var_name=var_name)
+    if field.meaning == "unknown":  # to ask for this set is to say that they are coefficients
+        field = replace(field, t=None, index=np.arange(1.0, field.size + 1), meaning="coefficients")
     if field.index is None:
         raise ValueError("this set is for coefficients, as WhiteNoise and InverseProblem have")
     if center is None and field.obs is None:

@@ -19,7 +19,8 @@ from ..posterior.fits import Fit, MixtureFit
 from ..posterior.fitting import fit as fit_model
 from ..sets import plots
 from ..sets.band import largest_deviation
-from ..sets.field import Field, Sample, from_draws
+from ..sets.draws import from_draws
+from ..sets.field import Field, Sample
 from . import schrodinger_reference
 
 FALSE_ALARM = 0.005
