@@ -1,5 +1,6 @@
 """ADVI, Pathfinder and Laplace's method, as Stan and PyMC give them. None of them is exact."""
 
+import json
 import logging
 import re
 from collections.abc import Callable
@@ -25,7 +26,9 @@ def in_stan(
     try:
         if request.sampler == "pathfinder":
             each = max(1000, common["draws"])  # it resamples from its four paths' draws
-            return stan.pathfinder(inits=inits, num_single_draws=each, **common).stan_variable
+            file = Path(common["output_dir"], "inits.json")  # it would split a path at a comma
+            file.write_text(json.dumps(inits))
+            return stan.pathfinder(inits=str(file), num_single_draws=each, **common).stan_variable
         if request.sampler == "laplace":
             folder = Path(common["output_dir"], "mode")  # else the two runs' file names can clash
             search = {"inits": inits, "seed": request.seed, "output_dir": folder}

@@ -1,7 +1,6 @@
 """The Stan engine."""
 
 import logging
-import tempfile
 from collections.abc import Callable, Iterator
 from concurrent import futures
 from contextlib import contextmanager, suppress
@@ -78,14 +77,14 @@ def _nuts(stan: Any, request: Request, common: dict[str, Any], idle: bool) -> An
 
 
 def _inits(start: dict[str, float]) -> dict[str, Any]:
-    return {"log_free": np.log(list(start.values()))}
+    return {"log_free": np.log(list(start.values())).tolist()}
 
 
 def sample(model: Model, request: Request) -> Run:
     began, stats = clock(), {}
     program = model.to_stan(request.form, fixed=request.fixed)
     idle = request.form == "marginal" and not request.start  # only generated quantities are left
-    with compiled(program) as stan, tempfile.TemporaryDirectory() as folder:
+    with compiled(program) as stan, toolchain.scratch() as folder:
         built = clock()
         common = dict(data=program.data, seed=request.seed, sig_figs=DIGITS, output_dir=folder)
         if idle or request.sampler == "nuts":

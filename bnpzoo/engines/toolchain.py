@@ -2,11 +2,12 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,9 @@ from platformdirs import user_cache_path, user_data_path
 
 from .run import require
 
-SPEC = "cmdstan>=2.37"  # the oldest that CmdStanPy 2 accepts
+OLDEST = 2, 37  # that CmdStanPy 2 accepts
+SPEC = "cmdstan>={}.{}".format(*OLDEST)
+_EXE = ".exe" if sys.platform == "win32" else ""
 _COMPLETE = ".complete"
 
 
@@ -43,21 +46,52 @@ def _own_prefix() -> Path:
     return Path(os.environ.get("BNPZOO_STAN_HOME") or user_data_path("bnpzoo") / "stan")
 
 
+def _home() -> Path:
+    return Path(os.path.expanduser("~"), ".cmdstan")
+
+
+def _chosen() -> Path | None:
+    """CMDSTAN, unless it is in ~/.cmdstan: CmdStanPy sets it to what it sees there, even if broken."""
+    named = os.environ.get("CMDSTAN")
+    return Path(named) if named and Path(named).parent != _home() else None
+
+
+def _version(cmdstan: Path) -> tuple[int, ...]:
+    """From the makefile, or else the folder's name. One that gives none is worth a try."""
+    makefile = cmdstan / "makefile"
+    text = makefile.read_text(errors="replace") if os.path.isfile(makefile) else ""
+    found = re.search(r"CMDSTAN_VERSION := (\d+)\.(\d+)\.(\d+)", text)
+    found = found or re.match(r"cmdstan-(\d+)\.(\d+)\.(\d+)", cmdstan.name)
+    return tuple(map(int, found.groups())) if found else OLDEST
+
+
+def _fault(cmdstan: Path) -> str:
+    if not os.path.isfile(cmdstan / "makefile"):
+        return "has no makefile"
+    return "is older than {}.{}".format(*OLDEST) if _version(cmdstan) < OLDEST else ""
+
+
 def find() -> Toolchain:
-    """The user's own CmdStan, as CmdStanPy finds it, or else the one that `install` fetched."""
-    cmdstanpy = require("cmdstanpy", "stan")
-    try:
-        return Toolchain(Path(cmdstanpy.cmdstan_path()))
-    except ValueError as error:
-        if os.environ.get("CMDSTAN"):
+    """CMDSTAN, or the newest CmdStan that works in ~/.cmdstan, or the one that `install` fetched."""
+    require("cmdstanpy", "stan")
+    if chosen := _chosen():
+        if fault := _fault(chosen):
             raise FileNotFoundError(
-                f"CMDSTAN names no working CmdStan ({error}); mend it, or unset it and run "
-                "`bnpzoo install-stan`"
-            ) from None
+                f"CMDSTAN names no working CmdStan ({chosen} {fault}); mend it, or unset it and "
+                "run `bnpzoo install-stan`"
+            )
+        return Toolchain(chosen)
+    passed = ""
+    named = [Path(os.environ["CMDSTAN"])] if os.environ.get("CMDSTAN") else []
+    for folder in named + sorted(_home().glob("cmdstan-*"), key=_version, reverse=True):
+        built = (folder / "bin" / f"stanc{_EXE}").exists()
+        if not (fault := _fault(folder) or ("" if built else "is not built")):
+            return Toolchain(folder)
+        passed = passed or f" ({folder} {fault})"
     if (_own_prefix() / _COMPLETE).exists():
         return Toolchain(_own_prefix() / "bin" / "cmdstan", _own_prefix())
     raise FileNotFoundError(
-        'engine="stan" needs CmdStan: run `bnpzoo install-stan`, or set CMDSTAN'
+        f'engine="stan" needs CmdStan{passed}: run `bnpzoo install-stan`, or set CMDSTAN'
     )
 
 
@@ -66,7 +100,7 @@ def install() -> Toolchain:
     try:
         return find()
     except FileNotFoundError:
-        if os.environ.get("CMDSTAN"):
+        if _chosen():
             raise
     import asyncio
 
@@ -92,6 +126,15 @@ def install() -> Toolchain:
     return find()
 
 
+def scratch(*others: Path) -> tempfile.TemporaryDirectory[str]:
+    """A temporary folder whose path has no space, nor any mark that make or CmdStan would misread."""
+    for parent in Path(tempfile.gettempdir()), Path("/tmp"), *others:
+        if re.fullmatch(r"(\w:)?[\w/.~+-]+", parent.absolute().as_posix(), re.ASCII):
+            with suppress(OSError):
+                return tempfile.TemporaryDirectory(dir=parent.absolute())
+    return tempfile.TemporaryDirectory()  # it may yet do: only a comma stops a built program
+
+
 def build(code: str) -> Path:
     """The executable for a program, built once however many processes ask."""
     from filelock import FileLock
@@ -99,22 +142,30 @@ def build(code: str) -> Path:
     toolchain = find()
     cache = Path(os.environ.get("BNPZOO_CACHE") or user_cache_path("bnpzoo"))
     tools = hashlib.sha256(toolchain.fingerprint().encode()).hexdigest()[:16]
-    suffix = ".exe" if sys.platform == "win32" else ""
-    program = cache / "stan" / tools / (hashlib.sha256(code.encode()).hexdigest()[:24] + suffix)
+    program = cache / "stan" / tools / (hashlib.sha256(code.encode()).hexdigest()[:24] + _EXE)
     if program.exists():
         return program
+    from cmdstanpy.utils.cmdstan import make_command  # on Windows, it finds RTools
+
     program.parent.mkdir(parents=True, exist_ok=True)
     # A toolchain's first build also writes inside CmdStan, so it must run alone. The work is done
     # in a temporary folder, because make cannot cope with spaces in the cache's path.
     ready = program.parent / _COMPLETE
     alone = nullcontext() if ready.exists() else FileLock(program.parent / "lock")
-    with alone, FileLock(program.with_suffix(".lock")), tempfile.TemporaryDirectory() as folder:
+    with (
+        alone,
+        FileLock(program.with_suffix(".lock")),
+        scratch(cache, toolchain.cmdstan) as folder,
+    ):
         if not program.exists():
             print("Compiling a Stan program; this happens once.", file=sys.stderr)
-            target = Path(folder, "program" + suffix)
+            target = Path(folder, "program" + _EXE)
             target.with_suffix(".stan").write_text(code, encoding="utf-8")
-            make = toolchain.command(os.environ.get("MAKE", "make"), target.as_posix())
-            done = subprocess.run(make, cwd=toolchain.cmdstan, capture_output=True, text=True)
+            make = toolchain.command(make_command(), target.as_posix())
+            env = os.environ | {"TMPDIR": folder}  # for the compiler's own files
+            done = subprocess.run(
+                make, cwd=toolchain.cmdstan, env=env, capture_output=True, text=True
+            )
             if done.returncode:
                 raise RuntimeError(f"Stan could not build the program:\n{done.stderr[-3000:]}")
             os.replace(shutil.copy2(target, program.with_suffix(".part")), program)
