@@ -2,15 +2,20 @@
 
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import time
+import tomllib
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
 import pymc as pm
+import pytensor
+import pytensor.tensor as pt
 import pytest
 import pywt
 from distributed import Client, LocalCluster
@@ -19,6 +24,9 @@ from zoo import ZOO
 
 import bnpzoo as bz
 from bnpzoo import _arviz, bases
+from bnpzoo.gaussian import compiled
+from bnpzoo.programs import kalman_op
+from bnpzoo.programs.schrodinger_op import SchrodingerDensity
 from bnpzoo.studies import runner
 from bnpzoo.studies.processes import Pool
 
@@ -111,6 +119,127 @@ print(kernel(lambda x: 1 / x)(0.0))
         "NUMBA_CACHE_DIR": str(tmp_path / "script.py" / "cache"),
     }
     assert run_script(tmp_path, script, **nowhere) == "inf"
+
+
+def test_cached_kernels_are_rebuilt_when_a_file_that_they_draw_on_changes(tmp_path):
+    sources = {
+        "constants": "SLOPE = 2.0",
+        "apart": "from bnpzoo.gaussian.compiled import kernel\nzero = kernel(lambda: 0)",
+        "helpers": """
+from bnpzoo.gaussian.compiled import inline
+from .constants import (
+    SLOPE,
+)
+times = inline(lambda x: SLOPE * x)
+""",
+        "kernels": """
+from bnpzoo.gaussian.compiled import kernel
+from . import helpers
+@kernel
+def density(x):
+    return helpers.times(x[0]), x
+""",
+    }
+    (tmp_path / "own").mkdir()
+    for name, text in sources.items():
+        (tmp_path / "own" / f"{name}.py").write_text(text)
+    script = """
+import numpy as np, pytensor
+from bnpzoo.programs.compiled_op import LogDensity
+from own.apart import zero
+from own.kernels import density
+class Density(LogDensity):
+    function, gradients = density, 1
+x = pytensor.tensor.dvector()
+print(density(np.ones(1))[0], zero() + len(zero.stats.cache_hits))
+print(pytensor.function([x], Density()(x)[0], mode="NUMBA")([1.0]))
+"""
+    assert run_script(tmp_path, script).split() == ["2.0", "0", "2.0"]
+    (tmp_path / "own" / "constants.py").write_text("SLOPE = 30.0")
+    assert run_script(tmp_path, script).split() == ["30.0", "1", "30.0"]  # `zero` is kept
+
+
+@pytest.mark.parametrize("name", compiled.TESTED)
+def test_an_untested_version_is_refused_as_pip_would_refuse_it(name):
+    (a, b), (c, d) = compiled.TESTED[name]
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    needs = project["dependencies"] + project["optional-dependencies"]["pymc"]
+    assert f"{name}>={a}.{b},<{c}.{d + 1}" in needs
+    compiled.check_version(SimpleNamespace(__name__=name, __version__=f"{c}.{d}.9+local"))
+    for version in f"{a}.{b - 1}.9", f"{c}.{d + 1}.0rc1":
+        with pytest.raises(ImportError, match=f"{name} {a}.{b} to {c}.{d}, but {version} is"):
+            compiled.check_version(SimpleNamespace(__name__=name, __version__=version))
+
+
+def schrodinger_density(name, v):
+    structure = ZOO[name]().structure
+    z, log_width = (v[k] * np.ones(structure.size) for k in range(2))
+    data = *structure.guide(), np.array([structure.prior.bounded], float), *structure.arrays()
+    return SchrodingerDensity()(z, log_width, v[2:], *data)[0]
+
+
+def kalman_density(v):
+    T, Q = (v[k] * np.tile(np.eye(2), (4, 1, 1)) for k in range(2))
+    data = np.ones(4), np.ones((4, 1)), np.arange(4.0), np.zeros((4, 2))
+    return kalman_op.smooth(T, Q, v[2] * np.ones(4), *data).logp
+
+
+@pytest.mark.parametrize("mode", ["FAST_COMPILE", "NUMBA"])  # the C backend's route, and nutpie's
+def test_compiled_densities_reject_extreme_inputs_and_never_raise(mode):
+    v = pt.dvector()
+    logps = [schrodinger_density(name, v) for name in ZOO if name.startswith("Schrodinger")]
+    function = pytensor.function([v], [*logps, kalman_density(v)], mode=mode)
+    values = [-np.inf, -1e300, -800, -400, 0, 1e-320, 1, 400, 800, 1e300, np.inf, np.nan]
+    with np.errstate(all="ignore"):
+        found = np.array([function([a, b, c]) for a in values for b in values for c in values])
+    assert (found < np.inf).all() and np.isfinite(function([1, 1, 1])).all()
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_target_is_minus_infinity_where_it_overflows():
+    target = bz.target(ZOO["white noise"]())
+    assert {target.logp_and_grad(np.full(target.dim, z))[0] for z in (800, 1e300)} == {-np.inf}
+
+
+def test_ctrl_c_in_warm_up_is_raised_whatever_pymc_makes_of_it(monkeypatch):
+    def fail(*_, **__):
+        raise ValueError("in other words")
+
+    monkeypatch.setattr(pm.sampling.mcmc, "_choose_chains", fail)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(ValueError, match="in other words"):
+            sample(cores=1)
+        monkeypatch.setattr(pm.NUTS, "astep", lambda *_: signal.raise_signal(signal.SIGINT))
+        with pytest.raises(KeyboardInterrupt):
+            sample(cores=1)
+    finally:
+        assert signal.signal(signal.SIGINT, handler) is signal.default_int_handler
+
+
+def test_pytensors_single_precision_is_overruled_and_left_as_it_was():
+    def density():
+        target = bz.target(ZOO["white noise"]())
+        return np.r_[target.logp_and_grad(np.full(target.dim, 0.1))]
+
+    wanted = density()
+    with pytensor.config.change_flags(floatX="float32"):
+        np.testing.assert_allclose(density(), wanted, rtol=1e-12)
+        alpha = sample(cores=1).idata.posterior["alpha"].values
+        assert (alpha != alpha.astype("float32")).all()
+        for name in "Brownian", "Schrodinger":
+            program = ZOO[name]().to_pymc()
+            assert {v.dtype for v in program.value_vars + program.potentials} == {"float64"}
+        assert pytensor.config.floatX == "float32"
+
+
+@pytest.mark.parametrize("sampler", ["nuts", "pathfinder"])
+def test_stan_runs_with_any_temporary_folder(sampler, tmp_path, monkeypatch):
+    wanted, folder = sample(engine="stan", sampler=sampler).mean(), tmp_path / "a b,c"
+    folder.mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    monkeypatch.setattr("cmdstanpy.utils.filesystem._TMPDIR", str(folder))
+    np.testing.assert_array_equal(sample(engine="stan", sampler=sampler).mean(), wanted)
 
 
 @pytest.fixture

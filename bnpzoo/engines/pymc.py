@@ -3,8 +3,12 @@
 import inspect
 import logging
 import multiprocessing
+import signal
 import sys
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,7 +17,7 @@ from .. import _arviz
 from .._common import Array, counted
 from ..models.base import Model
 from . import approximations
-from .run import Request, Run, clock, require
+from .run import Request, Run, clock, double_precision, require
 
 _STATS = {
     "diverging": "diverging",
@@ -28,6 +32,11 @@ _STATS = {
 
 def sample(model: Model, request: Request) -> Run:
     require("pymc", "pymc")
+    with double_precision():
+        return _sample(model, request)
+
+
+def _sample(model: Model, request: Request) -> Run:
     began = clock()
     program = model.to_pymc(request.form, fixed=request.fixed, curve=False)
     wanted = [*request.start, *model.structure.variables(request.form)]
@@ -61,6 +70,30 @@ def _unpack(idata: Any, names: list[str], request: Request) -> tuple[dict, dict]
     return {name: groups["posterior"][name].values for name in names}, stats
 
 
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """PyMC swallows Ctrl-C, and during warm-up then fails for want of draws. Raise it again."""
+    handler, interrupts = signal.getsignal(signal.SIGINT), []
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield  # no KeyboardInterrupt can come
+        return
+
+    def note(number: int, frame: Any) -> None:
+        try:
+            handler(number, frame)
+        except KeyboardInterrupt:
+            interrupts.append(number)
+            raise
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if interrupts:
+            raise KeyboardInterrupt from None
+
+
 def _nuts(
     program: Any, names: list[str], request: Request, mode: str | None
 ) -> tuple[dict, dict, Array]:
@@ -76,7 +109,7 @@ def _nuts(
     level, others = logger.level, set(multiprocessing.active_children())
     logger.setLevel(logging.ERROR)  # a Fit reports its own diagnostics
     try:
-        with warnings.catch_warnings():
+        with _interruptible(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
             warnings.filterwarnings("ignore", ".*is an experimental feature")
             idata = pm.sample(
@@ -99,10 +132,6 @@ def _nuts(
                 compute_convergence_checks=False,
                 callback=note_first_draw,
             )
-    except ValueError as error:
-        if "Not enough samples" in str(error):  # what PyMC makes of Ctrl-C during warm-up
-            raise KeyboardInterrupt from None
-        raise
     except KeyboardInterrupt:
         # PyMC leaves its chains behind if Ctrl-C comes while it is starting them.
         for chain in set(multiprocessing.active_children()) - others:

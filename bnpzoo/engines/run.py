@@ -2,6 +2,8 @@
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -67,6 +69,23 @@ class Run(NamedTuple):
         names = "compile_seconds", "compile_cpu_seconds", "sample_seconds", "sample_cpu_seconds"
         costs = dict(zip(names, np.r_[self.compiling, self.sampling].tolist()))
         return costs | ({"gradients": int(self.stats["n_steps"].sum())} if self.stats else {})
+
+
+@contextmanager
+def double_precision() -> Iterator[None]:
+    """PyTensor's floatX may be float32, whose rounding would swamp these densities."""
+    import pytensor
+
+    if pytensor.config.floatX == "float64":
+        yield
+        return
+    flags = os.environ.get("PYTENSOR_FLAGS", "")
+    os.environ["PYTENSOR_FLAGS"] = f"{flags},floatX=float64"  # for chains that are spawned
+    try:
+        with pytensor.config.change_flags(floatX="float64"):
+            yield
+    finally:
+        os.environ["PYTENSOR_FLAGS"] = flags
 
 
 def require(module: str, extra: str) -> Any:

@@ -185,11 +185,12 @@ class Model:
         there would be nothing else to sample.
         """
         import pymc as pm
+        import pytensor
         import pytensor.tensor as pt
 
         form, hypers = choose(self.entry, "hb", "pymc", parameterization)[1], self.hypers(fixed)
         continuous = [h for h in hypers if not h.choices]
-        with pm.Model() as model:
+        with pytensor.config.change_flags(floatX="float64"), pm.Model() as model:
             theta = {
                 h.name: h.prior.to_pymc(h.name) if h.free else pt.constant(h.value, dtype="float64")
                 for h in continuous

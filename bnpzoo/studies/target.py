@@ -11,7 +11,7 @@ from scipy import linalg
 
 from .._common import Array, Theta, batches, counted
 from ..data.inputs import one_of, whole
-from ..engines.run import require
+from ..engines.run import double_precision, require
 from ..models.base import Model
 from ..planning.support import TABLE, choose
 from ..posterior.draws import all_hypers, assemble
@@ -40,7 +40,8 @@ class Target:
         self._hypers = [h for h in model.hypers() if h.free and not h.choices]
         wanted = [*(h.name for h in self._hypers), *model.structure.variables(form)]
         self._kept = [name for name in wanted if name in program.named_vars]
-        point = program.initial_point()
+        with double_precision():
+            point = program.initial_point()
         self.names = [
             re.sub("(.*)_log__", r"log_\1", v.name) + str(list(index) or "")
             for v in program.value_vars
@@ -56,8 +57,9 @@ class Target:
                     [z], outputs, mode=model.structure.pymc_mode, on_unused_input="ignore"
                 )
 
-        self._density = compiled([program.logp(), program.dlogp()])
-        self._values = compiled(program.replace_rvs_by_values([program[n] for n in self._kept]))
+        with double_precision():
+            self._density = compiled([program.logp(), program.dlogp()])
+            self._values = compiled(program.replace_rvs_by_values([program[n] for n in self._kept]))
 
     def __repr__(self) -> str:
         return f"Target in {self.dim} dimensions, the {self.parameterization} form of\n{self.model}"
@@ -71,7 +73,7 @@ class Target:
     def logp_and_grad(self, z: Any) -> tuple[float, Array]:
         """The log density at one point, up to a constant, and its gradient."""
         logp, gradient = self._density(self._points(z, (1,), "(dim,)"))
-        return float(logp), gradient
+        return float(logp) if logp < np.inf else -np.inf, gradient  # an overflow is rejected
 
     def constrain(self, z: Any) -> dict[str, Array]:
         """The model's own variables, by name, at one point or at each of an array of them."""
