@@ -1,6 +1,7 @@
 """Put a Python that the newest PyMC supports into a folder, from conda-forge."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -14,3 +15,4 @@ async def fetch(prefix: Path) -> None:
 
 
 asyncio.run(fetch(Path(sys.argv[1]).resolve()))
+os._exit(0)  # rattler's threads can crash the interpreter as it shuts down

@@ -121,7 +121,7 @@ def stability(runs=10):
 
 
 def brute_force(model, scale, points=2**14):
-    held = model.structure.holding(model.hypers({"scale": scale}))
+    held = model.solver.with_fixed(model.hypers({"scale": scale}))
     constant = held.size * np.log(2 if model.prior.bounded else np.sqrt(2 * np.pi))
     return special.logsumexp(weighted_points(held, points)[2]) - np.log(points) - constant
 
@@ -133,7 +133,7 @@ def evidence():
         for n in 1e5, 1e6, 1e8:
             model = problem(wave, 3, n, prior=kind(alpha=1.0, levels=2))
             theta = {"alpha": np.ones(25), "scale": scales, "sigma": np.full(25, model.sigma)}
-            fast = -model.structure.evidence(theta)[0] / 2
+            fast = -model.solver.evidence(theta)[0] / 2
             best = bz.fit(model, "eb", "laplace").hyper["scale"]
             brute = np.array([brute_force(model, scale) for scale in scales])
             near, at_best = brute > brute.max() - 5, brute_force(model, best)
@@ -152,12 +152,12 @@ def calibration(runs=100):
     noise = bz.hyperpriors.LogNormal(np.log(sigma), 0.3)
     prior = priors.UniformWavelet(*hyper, levels=3, mean_width=2.0)
     blank = problem(bump, 1, 1e6, 31, prior=prior)
-    structure, weights = blank.structure, psi(blank.grid)
+    solver, weights = blank.solver, psi(blank.grid)
     laws = dict(zip(("alpha", "scale", "sigma"), (*hyper, noise)))
     for seed in range(runs):
         theta = {name: law.quantile(rng.random()) for name, law in laws.items()}
-        coef = np.exp(structure.log_width(np, theta)) * rng.uniform(-1, 1, structure.size)
-        obs = structure.solutions(coef[None])[0] + theta["sigma"] * rng.standard_normal(31)
+        coef = np.exp(solver.log_width(np, theta)) * rng.uniform(-1, 1, solver.size)
+        obs = solver.solutions(coef[None])[0] + theta["sigma"] * rng.standard_normal(31)
         model = bz.Schrodinger(obs, noise, prior=prior)
         fit = bz.fit(model, "hb", "stan", 990, 1, seed, tune=500, **QUIET)
         divergent += fit.diagnostics["divergences"] > 0
@@ -167,12 +167,12 @@ def calibration(runs=100):
             [
                 *(np.r_[value, kept[name]] for name, value in theta.items()),
                 coefs,
-                np.exp(coefs @ structure.basis.T) @ weights[1:-1],
-                model.structure.squares(coefs),
+                np.exp(coefs @ solver.basis.T) @ weights[1:-1],
+                model.solver.squares(coefs),
             ]
         )
         ranks.append((table[1:] < table[0]).sum(axis=0))
-    names = [*theta, *(f"coef[{k + 1}]" for k in range(structure.size)), "functional", "misfit"]
+    names = [*theta, *(f"coef[{k + 1}]" for k in range(solver.size)), "functional", "misfit"]
     p = [stats.chisquare(np.bincount(r // 10, minlength=10)).pvalue for r in np.transpose(ranks)]
     print(", ".join(f"{name} {value:.3f}" for name, value in zip(names, p)))
     verdict = "passed" if min(p) > 0.05 / len(p) else "FAILED"

@@ -39,15 +39,15 @@ def chain(z, beta, thin, rng, width, sigma, basis, band, source, obs, seen):
     return kept, accepted / (KEPT * thin)
 
 
-def pcn(structure, draws, weighted):
-    theta = {h.name: h.value for h in structure.hypers}
-    width, rng = np.exp(structure.log_width(np, theta)), np.random.default_rng(0)
+def pcn(solver, draws, weighted):
+    theta = {h.name: h.value for h in solver.hypers}
+    width, rng = np.exp(solver.log_width(np, theta)), np.random.default_rng(0)
     z = np.sqrt(2) * special.erfinv(draws / width)
     shape = np.diag(np.linalg.inv(np.cov(z.T))) ** -0.5 if weighted else np.ones(len(width))
 
     def run(start, step, thin):
         beta = (step * shape).clip(max=1)
-        return chain(z[start].copy(), beta, thin, rng, width, theta["sigma"], *structure.arrays())
+        return chain(z[start].copy(), beta, thin, rng, width, theta["sigma"], *solver.arrays())
 
     low, high = 1e-6, 3.0
     for _ in range(12):  # a quarter accepted is the optimum for a random walk
@@ -76,7 +76,7 @@ def compare(shape, n, engine):
         f"  NUTS in {engine}: least ESS {ess:.0f} in {seconds:.1f} s, {ess / seconds:.3g} a second"
     )
     for weighted in False, True:
-        own, taken, detail = pcn(model.structure, coef.reshape(-1, coef.shape[2]), weighted)
+        own, taken, detail = pcn(model.solver, coef.reshape(-1, coef.shape[2]), weighted)
         print(
             f"  {'weighted' if weighted else 'plain'} pCN: least ESS {own:.0f} in {taken:.1f} s "
             f"({detail}), {own / taken:.3g} a second; "

@@ -1,15 +1,15 @@
 """Bayesian nonparametric smoothing, with uncertainty that can be checked."""
 
-from . import bases, hyperpriors, operators, priors, problems, theory
+from . import bases, hyperpriors, operators, priors, problems, terms, theory
+from ._common import __version__ as __version__
 from .engines.toolchain import build as build_stan
-from .models.gp_regression import GPRegression
-from .models.grouped_regression import GroupedRegression
 from .models.linear_inverse import LinearInverse
+from .models.regression import Regression
 from .models.schrodinger import Schrodinger
 from .models.sequence import InverseProblem, WhiteNoise
-from .models.series_regression import SeriesRegression
+from .models.shorthand import GPRegression, GroupedRegression, SeriesRegression
 from .posterior.confidence import confidence_band
-from .posterior.fits import Fit
+from .posterior.fits import Fit, load
 from .posterior.fitting import fit
 from .posterior.predictive import prediction_band
 from .sets.ball import credible_ball
@@ -19,7 +19,6 @@ from .sets.field import SamplingWarning
 from .sets.functional import functional_interval
 from .sets.weak import adaptive_set, multiscale_band, weak_set
 from .smoothing import smooth
-from .storage import load
 from .studies.calibration import calibration_study
 from .studies.compare import compare_samplers
 from .studies.coverage import coverage_study
@@ -28,10 +27,11 @@ from .studies.crosscheck import crosscheck
 from .studies.saved import load_study
 from .studies.target import target
 
-__version__ = "0.1.0"
 __all__ = [
     "Fit",
     "GPRegression",
+    "Regression",
+    "terms",
     "SamplingWarning",
     "Schrodinger",
     "WhiteNoise",

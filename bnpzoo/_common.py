@@ -4,13 +4,17 @@ import sys
 from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+
+__version__ = "0.2.0"
 
 Array = np.ndarray[Any, Any]
 Theta = dict[str, Any]  # hyperparameter name -> a vector of values, or a PyTensor scalar
 Tensor = Any  # a NumPy array or a PyTensor variable
+
+Record = TypeVar("Record")
 
 PATIENCE = 2.0  # seconds of work before a progress bar appears
 
@@ -52,6 +56,13 @@ def declared(record: Any, *extra: str) -> dict[str, Any]:
     """A dataclass's state without its caches, which hold closures that cannot be pickled."""
     names = {field.name for field in fields(record)} | set(extra)
     return {name: value for name, value in vars(record).items() if name in names}
+
+
+def changed(record: Record, **values: Any) -> Record:
+    """A copy of a frozen dataclass with other values. It has no caches, and is not checked again."""
+    copy = object.__new__(type(record))
+    vars(copy).update(declared(record) | values)
+    return copy
 
 
 def absent(term: Tensor) -> bool:

@@ -1,13 +1,13 @@
 """Distributions for hyperparameters. Their arguments are in the units of the data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass, fields, replace
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
 
-from ._common import Array, Tensor
+from ._common import Array, Tensor, Theta
 from .data.inputs import positive, whole
 
 __all__ = ["Gamma", "Geometric", "HalfNormal", "InverseGamma", "LogNormal"]
@@ -145,7 +145,6 @@ class Hyper:
     amplitude: bool = False
     choices: tuple[int, ...] = ()
     typical: float = 1.0
-    hidden: bool = False  # a placeholder that the solver needs, and users need not see
 
     @property
     def free(self) -> bool:
@@ -178,6 +177,16 @@ class Hyper:
 
 def fix(hypers: tuple[Hyper, ...], **values: float) -> tuple[Hyper, ...]:
     return tuple(replace(h, value=float(values[h.name])) if h.name in values else h for h in hypers)
+
+
+def all_hypers(hypers: tuple[Hyper, ...], learned: Mapping[str, Any], size: int) -> Theta:
+    """`size` values of each hyperparameter: the learned ones, and the fixed ones repeated."""
+    return {
+        h.name: np.full(size, learned[h.name] if h.free else h.value).astype(
+            int if h.choices else float
+        )
+        for h in hypers
+    }
 
 
 def chosen(spec: Spec, default: Hyperprior) -> float | Hyperprior:

@@ -12,8 +12,8 @@ from ._common import Array
 from .bases import Cosine
 from .data.inputs import one_of, positive, whole
 from .models.base import Model
-from .models.gp_regression import GPRegression
 from .models.sequence import InverseProblem, WhiteNoise
+from .models.shorthand import GPRegression
 from .operators import Heat, Operator, Volterra
 from .priors import Sobolev
 

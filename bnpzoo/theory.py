@@ -63,20 +63,16 @@ class ErrorSplit(NamedTuple):
 
 def _sampling_law(model: Model, truth: Any) -> tuple[Array, Array, float]:
     """The bias and variance of each coefficient's posterior mean, and the posterior's spread."""
-    structure = model.structure
-    if (
-        not isinstance(structure, Sequence)
-        or not structure.normal
-        or any(h.free for h in model.hypers())
-    ):
+    solver = model.solver
+    if not isinstance(solver, Sequence) or not solver.normal or any(h.free for h in model.hypers()):
         raise ValueError(
             "this needs a sequence model with a Gaussian prior and every hyperparameter fixed"
         )
     theta = {h.name: np.array([h.value]) for h in model.hypers()}
-    laws, f, count = structure.coefficients(theta), numbers("truth", truth), len(structure.obs)
-    f, noise = np.pad(f, (0, max(0, count - len(f)))), theta["sigma"] ** 2 / structure.n
-    gain = np.pad(laws.var[0, :count] * structure.kappa / noise, (0, len(f) - count))
-    bias = (gain * np.pad(structure.kappa, (0, len(f) - count)) - 1) * f
+    laws, f, count = solver.coefficients(theta), numbers("truth", truth), len(solver.obs)
+    f, noise = np.pad(f, (0, max(0, count - len(f)))), theta["sigma"] ** 2 / solver.n
+    gain = np.pad(laws.var[0, :count] * solver.kappa / noise, (0, len(f) - count))
+    bias = (gain * np.pad(solver.kappa, (0, len(f) - count)) - 1) * f
     return bias, gain**2 * noise, float(laws.var[0] @ laws.count)
 
 

@@ -7,30 +7,23 @@ from pathlib import Path
 
 import bnpzoo as bz
 from bnpzoo.planning import support
-from bnpzoo.solvers import features as basis
-from bnpzoo.solvers import (
-    grouped,
-    nongaussian,
-    rotated,
-    schrodinger,
-    sequence,
-    sieve,
-    statespace,
-    student,
-)
+from bnpzoo.programs import features, grouped, schrodinger, sequence, statespace
 
 DOCS = Path(__file__).parent
 NOTE = "<!-- Written by docs/build.py from the source. -->"
 PROGRAMS = {
-    "Sequence model": (sequence.Sequence, ["sequence_marginal", "sequence_latent"]),
-    "Sieve prior": (sieve.SieveSequence, []),
-    "Heavy-tailed prior": (student.StudentSequence, []),
-    "State-space regression": (statespace.StateSpace, ["statespace_marginal", "statespace_latent"]),
-    "Regression on features": (basis.Basis, ["basis_marginal", "basis_latent"]),
-    "Features with one variance": (rotated.Rotated, ["rotated_marginal"]),
-    "Other likelihoods": (nongaussian.NonGaussian, []),
-    "Grouped curves": (grouped.Grouped, ["grouped_marginal"]),
-    "Schrödinger": (schrodinger.Potential, ["schrodinger"]),
+    "Sequence model": (sequence.SequenceProgram, ["sequence_marginal", "sequence_latent"]),
+    "Sieve prior": (sequence.SieveProgram, []),
+    "Heavy-tailed prior": (sequence.StudentProgram, []),
+    "State-space regression": (
+        statespace.StateSpaceProgram,
+        ["statespace_marginal", "statespace_latent"],
+    ),
+    "Regression on features": (features.FeatureProgram, ["basis_marginal", "basis_latent"]),
+    "Features with one variance": (features.RotatedProgram, ["rotated_marginal"]),
+    "Other likelihoods": (features.NonGaussianProgram, []),
+    "Grouped curves": (grouped.GroupedProgram, ["grouped_marginal"]),
+    "Schrödinger": (schrodinger.SchrodingerProgram, ["schrodinger"]),
 }
 
 
@@ -42,7 +35,7 @@ def programs() -> str:
     parts = [
         "# Programs",
         NOTE,
-        "Each structure's equations, its PyMC code, and its Stan programs' parameters and model.",
+        "Each solver's equations, its PyMC code, and its Stan programs' parameters and model.",
     ]
     for title, (kind, names) in PROGRAMS.items():
         methods = [
@@ -53,8 +46,8 @@ def programs() -> str:
         code = "\n".join(textwrap.dedent(inspect.getsource(f)) for f in methods)
         parts += [
             f"## {title}",
-            fenced("text", inspect.getmodule(kind).__doc__),
-            fenced("py", code),
+            fenced("text", inspect.getmodule(kind.__annotations__["solver"]).__doc__),
+            *[fenced("py", code)] * bool(code),
         ]
         for name in names:
             source = (DOCS.parent / "stan" / f"{name}.stan").read_text()
@@ -68,11 +61,7 @@ def programs() -> str:
 def entry(name: str, thing: object) -> str:
     shown = []
     for p in inspect.signature(thing).parameters.values():
-        if (
-            p.name != "self"
-            and not p.name.startswith("_")
-            and p.name not in ("gridded", "noise_shape")
-        ):
+        if p.name != "self" and not p.name.startswith("_") and p.name not in ("gridded",):
             default = getattr(p.default, "title", None) if hasattr(p.default, "hypers") else None
             stars = {p.VAR_POSITIONAL: "*", p.VAR_KEYWORD: "**"}.get(p.kind, "")
             shown.append(
@@ -90,15 +79,25 @@ def api() -> str:
         if callable(t) and t not in (bz.Fit, bz.SamplingWarning)
     ]
     parts += ["## Fit", inspect.cleandoc(bz.Fit.__doc__)]
-    methods = ("mean", "sd", "curve", "plot", "plot_likelihood", "summary", "extend", "save")
+    methods = (
+        "mean",
+        "sd",
+        "curve",
+        "coefficients",
+        "plot",
+        "plot_likelihood",
+        "summary",
+        "extend",
+        "save",
+    )
     parts += [entry(f"Fit.{name}", getattr(bz.Fit, name)) for name in methods]
     parts += [
         entry(f"Model.{name}", getattr(bz.WhiteNoise, name)) for name in ("to_pymc", "to_stan")
     ]
     parts += [entry("WhiteNoise.from_grid", bz.WhiteNoise.from_grid)]
-    for module in bz.priors, bz.hyperpriors, bz.bases, bz.operators, bz.theory:
+    for module in bz.terms, bz.priors, bz.hyperpriors, bz.bases, bz.operators, bz.theory:
         parts += [f"## {module.__name__}", inspect.cleandoc(module.__doc__)]
-        parts += [entry(name, getattr(module, name)) for name in module.__all__]
+        parts += [entry(name, getattr(module, name)) for name in module.__all__ if name != "Term"]
     return "\n\n".join(parts) + "\n"
 
 
@@ -110,7 +109,18 @@ def pages() -> dict[str, str]:
         count=1,
         flags=re.DOTALL,
     )
-    return {"programs.md": programs(), "api.md": api(), "engines.md": engines}
+    regression = re.sub(
+        r"(?<=are refused, by name:\n\n).*?\n\n",
+        lambda _: support.refusals() + "\n\n",
+        (DOCS / "regression.md").read_text(),
+        count=1,
+        flags=re.DOTALL,
+    )
+    return {"regression.md": regression} | {
+        "programs.md": programs(),
+        "api.md": api(),
+        "engines.md": engines,
+    }
 
 
 if __name__ == "__main__":

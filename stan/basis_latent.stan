@@ -20,15 +20,15 @@ data {
   matrix[N, K] Phi_;
   int<lower=1, upper=4> likelihood;  // normal, Poisson, binomial, Student t
   vector[N] y;
-  vector<lower=0>[N] extra;          // weights, exposures or trials
+  vector<lower=0>[N] amount;         // weights, exposures or trials
   real<lower=0> df;
-  real<lower=0> spare_ss;
-  int<lower=0> spare_dof;
+  real<lower=0> residual_ss;
+  int<lower=0> residual_dof;
 }
 transformed data {
   int counted = likelihood == 2 || likelihood == 3;
   array[N] int count = to_int(to_array_1d(counted * y));
-  array[N] int trials = to_int(to_array_1d((likelihood == 3) * extra));
+  array[N] int trials = to_int(to_array_1d((likelihood == 3) * amount));
 }
 parameters {
   vector<offset=log_center>[F] log_free;
@@ -37,6 +37,7 @@ parameters {
 }
 transformed parameters {
   vector[H] theta = hyperparameters(log_free, family, args);
+  real sigma = counted ? 1 : theta[H];  // counts have none
   vector[K] coef;
   vector[P] beta;
   real log_prior;
@@ -48,13 +49,13 @@ transformed parameters {
       standard = unit * z ./ prior_sd;
       log_prior = -sum(log(prior_sd));
     } else if (form == 3) {
-      tuple(matrix[K, K], vector[K]) w = whitening(prior_sd, theta[H], gram, cross);
+      tuple(matrix[K, K], vector[K]) w = whitening(prior_sd, sigma, gram, cross);
       standard = mdivide_right_tri_low((w.2 + z)', w.1)';
       log_prior = -sum(log(diagonal(w.1)));
     }
     log_prior += std_normal_lpdf(standard);
     coef = prior_sd .* standard;
-    if (P > 0) beta = beta0 - shear * coef + unit * root * beta_std;
+    if (P > 0) beta = beta0 - beta_slope * coef + unit * root * beta_std;
   }
 }
 model {
@@ -62,9 +63,9 @@ model {
   theta ~ hyperprior(family, args);
   target += sum(log_free);  // Jacobian
   target += log_prior;
-  spare_ss ~ spare(spare_dof, theta[H]);
-  if (likelihood == 1) y ~ normal(eta, theta[H] / sqrt(extra));
-  if (likelihood == 2) count ~ poisson_log(eta + log(extra));
+  residual_ss ~ residual(residual_dof, sigma);
+  if (likelihood == 1) y ~ normal(eta, sigma / sqrt(amount));
+  if (likelihood == 2) count ~ poisson_log(eta + log(amount));
   if (likelihood == 3) count ~ binomial_logit(trials, eta);
-  if (likelihood == 4) y ~ student_t(df, eta, theta[H] / sqrt(extra));
+  if (likelihood == 4) y ~ student_t(df, eta, sigma / sqrt(amount));
 }

@@ -26,7 +26,7 @@ model {
   (L, v) = whitening(sqrt(basis_variance(theta, layout, omega, cell, span)), theta[H], gram, cross);
   theta ~ hyperprior(family, args);
   target += sum(log_free);  // Jacobian
-  total_ss ~ spare(dof, theta[H]);
+  total_ss ~ residual(dof, theta[H]);
   target += dot_self(v) / 2 - sum(log(diagonal(L)));
 }
 generated quantities {
@@ -37,6 +37,6 @@ generated quantities {
     vector[K] v;
     (L, v) = whitening(coef, theta[H], gram, cross);
     coef .*= mdivide_right_tri_low(to_row_vector(normal_rng(v, 1)), L)';
-    if (P > 0) beta = beta0 - shear * coef + root * to_vector(normal_rng(zeros_vector(P), theta[H]));
+    if (P > 0) beta = beta0 - beta_slope * coef + root * to_vector(normal_rng(zeros_vector(P), theta[H]));
   }
 }

@@ -12,19 +12,15 @@ functions {
   #include functions/spectrum.stan
 
   /** The groups' log determinant over 2, and the Cholesky factor of each arm's ridge problem. */
-  tuple(real, array[] matrix) arms(vector theta, vector s, data int P, data vector omega,
+  tuple(real, array[] matrix) arms(vector ratio, vector s, data int P,
                                    data array[] int arm, data array[] matrix R,
                                    data array[] matrix Z, data array[] matrix rest) {
     int C = size(s);
     int M = rows(R[1]);
-    vector[size(omega)] shape = (3 + square(omega * theta[1])) .^ -2;
-    vector[size(omega)] ratio;
     matrix[size(R) * M, C] W;
     array[size(rest)] matrix[C, C] L;
     real half_logdet = 0;
     int first = 1;
-    shape[1] /= 2;
-    ratio = theta[2] / theta[size(theta)] * sqrt(shape / sum(shape));
     for (g in 1:size(R)) {
       matrix[M, M] V = cholesky_decompose(add_diag(tcrossprod(diag_post_multiply(R[g], ratio)), 1));
       half_logdet += sum(log(diagonal(V)));
@@ -51,20 +47,28 @@ data {
   array[G] matrix[M, J] R;
   array[G] matrix[M, P + K + 1] Z;
   array[A] matrix[P + K + 1, P + K + 1] rest;
-  vector[J] group_omega;
+  int<lower=0> group_B;  // the groups' terms, as for the shared ones
+  int<lower=0> group_W;
+  array[group_B, 6] int group_layout;
+  vector[group_W] group_omega;
+  vector[group_W] group_cell;
+  vector<lower=0>[group_B] group_span;
 }
 parameters {
   vector<offset=log_center>[F] log_free;
 }
 transformed parameters {
-  vector[H] theta = hyperparameters(log_free, family, args);  // group_length, group_scale, ...
-  vector[P + K + 1] s = ones_vector(P + K + 1);               // prior sds over sigma
+  vector[H] theta = hyperparameters(log_free, family, args);
+  vector[P + K + 1] s = ones_vector(P + K + 1);  // prior sds over sigma
   s[(P + 1):(P + K)] = sqrt(basis_variance(theta, layout, omega, cell, span)) / theta[H];
+  vector[J] ratio = zeros_vector(J);             // the same for a group's coefficients
+  ratio[:group_W] = sqrt(basis_variance(theta, group_layout, group_omega, group_cell, group_span))
+                    / theta[H];
 }
 model {
   real half_logdet;
   array[A] matrix[P + K + 1, P + K + 1] L;
-  (half_logdet, L) = arms(theta, s, P, group_omega / span, arm, R, Z, rest);
+  (half_logdet, L) = arms(ratio, s, P, arm, R, Z, rest);
   theta ~ hyperprior(family, args);
   target += sum(log_free);  // Jacobian
   target += -half_logdet - dof * log(theta[H]);
@@ -77,7 +81,7 @@ generated quantities {
   array[A] vector[P + K] coef;
   {
     int C = P + K;
-    array[A] matrix[C + 1, C + 1] L = arms(theta, s, P, group_omega / span, arm, R, Z, rest).2;
+    array[A] matrix[C + 1, C + 1] L = arms(ratio, s, P, arm, R, Z, rest).2;
     for (a in 1:A) {
       row_vector[C] v = to_row_vector(normal_rng(L[a, C + 1, :C], theta[H]));
       coef[a] = s[:C] .* mdivide_right_tri_low(v, L[a, :C, :C])';

@@ -27,8 +27,8 @@ data {
   array[J] matrix[K, K] V;
   vector[J] rest;
   int<lower=0> dof;
-  vector[P] beta0;  // beta | coef ~ N(beta0 - shear[j] coef, sigma^2 root root')
-  array[J] matrix[P, K] shear;
+  vector[P] beta0;  // beta | coef ~ N(beta0 - beta_slope[j] coef, sigma^2 root root')
+  array[J] matrix[P, K] beta_slope;
   matrix[P, P] root;
   int<lower=1> S;   // the sizes that the prior allows
   array[S] int terms;
@@ -61,6 +61,6 @@ generated quantities {
     vector[K] spread = 1 ./ (theta[H - 1] ^ -2 + square(s[j] / theta[H]));
     n_terms = sizes[j];
     coef = V[j] * to_vector(normal_rng(spread .* s[j] .* z[j] / square(theta[H]), sqrt(spread)));
-    if (P > 0) beta = beta0 - shear[j] * coef + root * to_vector(normal_rng(zeros_vector(P), theta[H]));
+    if (P > 0) beta = beta0 - beta_slope[j] * coef + root * to_vector(normal_rng(zeros_vector(P), theta[H]));
   }
 }

@@ -29,7 +29,7 @@ model {
   vector[K] prior_sd = sqrt(series_variance(kind, theta, i, log_i, level_variance));
   theta ~ hyperprior(family, args);
   target += sum(log_free);  // Jacobian
-  spare_ss ~ spare(spare_dof, theta[H]);
+  residual_ss ~ residual(residual_dof, theta[H]);
   if (df > 0) {
     coef ~ student_t(df, 0, prior_sd);
   } else {

@@ -37,7 +37,7 @@ model {
   real noise = square(theta[H]) / n;
   theta ~ hyperprior(family, args);
   target += sum(log_free);  // Jacobian
-  spare_ss ~ spare(spare_dof, theta[H]);
+  residual_ss ~ residual(residual_dof, theta[H]);
   if (S == 0) {
     obs ~ normal(0, sqrt(signal + noise));
   } else {

@@ -50,7 +50,7 @@ transformed parameters {
 model {
   theta ~ hyperprior(family, args);
   target += sum(log_free);  // Jacobian
-  spare_ss ~ spare(spare_dof, theta[H]);
+  residual_ss ~ residual(residual_dof, theta[H]);
   target += log_prior;
   y ~ normal(to_vector(state[:, 1]) + X * beta, theta[H] / sqrt(weight));
 }

@@ -5,7 +5,8 @@
 //
 // With AR(1) noise (L > 0), e is an Ornstein-Uhlenbeck process with sd sigma, theta goes on with
 // noise_length and perhaps a nugget, and the nugget takes sigma's place above.
-// Times of weight 0 have no data. f is the curve at the times numbered `asked`.
+// Times of weight 0 have no data. f is the curve at the times numbered `asked`, after the first C.
+// Those repeat f's first with one covariate raised by 1, which gives its coefficient gamma.
 functions {
   #include functions/hyperprior.stan
   #include functions/markov.stan
@@ -16,6 +17,7 @@ data {
   #include functions/statespace_data.stan
   int<lower=1> M;
   array[M] int<lower=1, upper=N> asked;
+  int<lower=0> C;
   real y_offset;
   int<lower=0, upper=N> L;
   vector[L] load;
@@ -38,11 +40,17 @@ transformed parameters {
 model {
   theta ~ hyperprior(family, args);
   target += sum(log_free);  // Jacobian
-  spare_ss ~ spare(spare_dof, noise[1]);
+  residual_ss ~ residual(residual_dof, noise[1]);
   target += sweep(dt, y[seen], weight[seen], X[seen], load[seen[:(L ? size(seen) : 0)]], lead < 0,
                   markov_dynamics(kind, d, theta[:H_prior], span), noise, 0).1;
 }
 generated quantities {
-  vector[M] f = y_offset + smooth_rng(gaps(t, lead), y, weight, X, load, lead < 0,
-                                      markov_dynamics(kind, d, theta[:H_prior], span), noise)[asked];
+  vector[M - C] f;
+  vector[C] gamma;
+  {
+    vector[M] drawn = smooth_rng(gaps(t, lead), y, weight, X, load, lead < 0,
+                                 markov_dynamics(kind, d, theta[:H_prior], span), noise)[asked];
+    f = y_offset + drawn[(C + 1):];
+    gamma = drawn[:C] - drawn[C + 1];
+  }
 }

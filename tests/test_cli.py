@@ -124,8 +124,20 @@ def test_the_summary_says_how_the_file_was_read(run):
     assert "süd" in run(content, *options, "--keep-case")[1]
 
 
-def test_the_input_is_never_overwritten(run, tmp_path):
-    assert run(CLEAN, "--out", tmp_path / "in.csv")[0] == 1
+def test_covariates_are_adjusted_for(run, tmp_path):
+    frame = TABLE.assign(Dose=np.cos(50 * x), Sex=["f", "m"] * 20)
+    frame["Level"] += frame["Dose"] + (frame["Sex"] == "m")
+    code, out, err = run(
+        frame.to_csv(index=False), "--covariate", "dose", "Sex", "--plot", tmp_path / "a.png"
+    )
+    fit = bz.smooth("Time", "Level", data=frame, covariates=["Dose", "Sex"])
+    assert code == 0 and "Sex[m]" in err and (tmp_path / "a.png").exists()
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(out)), bz.confidence_band(fit).to_frame())
+
+
+def test_the_input_is_never_overwritten(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert run(CLEAN, "--out", tmp_path / "in.csv")[0] == run(CLEAN, "--out=~/in.csv")[0] == 1
     assert (tmp_path / "in.csv").read_text() == CLEAN
 
 

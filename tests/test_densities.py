@@ -11,7 +11,7 @@ from bnpzoo.engines import stan
 from bnpzoo.planning import support
 
 pytestmark = pytest.mark.ecosystem
-# The latent forms share one program for each structure, so these entries add nothing to them.
+# The latent forms share one program for each solver, so these entries add nothing to them.
 MARGINAL_ONLY = {
     "adaptive, floored",
     "deblurring, Matern",
@@ -23,6 +23,9 @@ MARGINAL_ONLY = {
     "Matern 5/2",
     "quintic",
     "white noise, own hyperpriors",
+    "Season",
+    "surface",
+    "thin plate, covariate",
 }
 CASES = [
     (name, form)
@@ -38,7 +41,7 @@ def continuous(model):
 def numpy_likelihood(model, logs):
     theta = {h.name: np.array([h.value]) for h in model.hypers() if not h.free and not h.choices}
     theta |= {h.name: np.exp([value]) for h, value in zip(continuous(model), logs)}
-    logdet, quad = model.structure.evidence(theta)
+    logdet, quad = model.solver.evidence(theta)
     terms = [h.states()[1] for h in model.hypers() if h.choices]
     return special.logsumexp(-(logdet + quad) / 2 + sum(terms))
 
@@ -77,18 +80,18 @@ class PyMC:
 
 def numpy_joint(model, form, logs, named):
     """Where the curve cannot be integrated out: the joint density, from SciPy's distributions."""
-    structure, coef = model.structure, named["coef"]
+    solver, coef = model.solver, named["coef"]
     theta = {h.name: h.value for h in model.hypers()}
     theta |= {h.name: np.exp(value) for h, value in zip(continuous(model), logs)}
-    if structure.approximation:
-        sd = np.sqrt(structure.design.variance(np, theta))
-        X, Phi = structure.design.rows(model.row_query)
-        eta = model.offset + X @ named["beta"] + Phi @ coef
+    if solver.approximation:
+        sd = np.sqrt(solver.design.variance(np, theta))
+        X, Phi = solver.design.rows(model.predictor.rows)
+        eta = solver.offset + X @ named["beta"] + Phi @ coef
         logp = stats.norm.logpdf(coef, 0, sd).sum()
-        logp += model.likelihood.logpdf(model.y, eta, theta["sigma"], model.extra).sum()
-        precision = np.diag(sd**-2) + structure.data.R.T @ structure.data.R / theta["sigma"] ** 2
+        logp += model.likelihood.logpdf(model.y, eta, theta).sum()
+        precision = np.diag(sd**-2) + solver.data.R.T @ solver.data.R / theta.get("sigma", 1) ** 2
     else:
-        sd = np.sqrt(structure.variance(np, theta, structure.index))
+        sd = np.sqrt(solver.variance(np, theta, solver.index))
         logp = stats.t.logpdf(coef, model.prior.df, 0, sd).sum()
         logp += stats.norm.logpdf(model.obs, coef, theta["sigma"]).sum()
     jacobian = np.log(sd).sum() * (form == "noncentered")
@@ -100,7 +103,7 @@ def numpy_joint(model, form, logs, named):
 def stan_density(compiled, program, logs, named):
     latent = {"z": named.get("later_std"), "beta": [], "first": []} | named
     if "form" in program.data:  # the basis program takes the sampler's own coordinates
-        latent = {"z": named["z"], "beta_std": named.get("beta_std", [])}
+        latent = {"z": named.get("z", []), "beta_std": named.get("beta_std", [])}
     if "first_std" in named:
         latent["first"] = named["first_std"] * program.data["unit"]
     point = {"log_free": logs} | {
@@ -136,7 +139,7 @@ def test_log_densities_differ_by_a_constant(name, form):
             np.testing.assert_allclose(gradient, stan_gradient, 1e-7, 1e-8)
             if model.entry == "Schrodinger":  # test_schrodinger.py checks it against NumPy
                 continue
-            if not model.structure.normal or model.structure.approximation:
+            if not model.solver.normal or model.solver.approximation:
                 against_numpy.append((logp, numpy_joint(model, form, logs, named)))
             else:
                 exact = numpy_likelihood(model, logs) + log_prior(model, logs)

@@ -8,8 +8,8 @@ from zoo import curve_data
 
 import bnpzoo as bz
 from bnpzoo import priors
-from bnpzoo.solvers.base import Query
 from bnpzoo.solvers.grouped_residuals import excess_variance, residuals
+from bnpzoo.terms.contrast import Query
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +66,7 @@ def test_grouped_curves_match_dense_algebra(trial):
     check(fit.curve(group=0), {"drug": 1}, {0: 1})  # a group of one point
     check(fit.curve(group=2) - fit.curve(group=3), {}, {2: 1, 3: -1})
     check(fit.curve(group="someone new", by="placebo"), {"placebo": 1}, {99: 1})
-    drawn = fit.structure.given(*fit.rows, Query(at, 0, fit.curve(group=2).part))
+    drawn = fit.solver.given(*fit.rows, Query(at, 0, fit.curve(group=2).contrast))
     np.testing.assert_allclose(
         np.sqrt(drawn.mean.var(0) + drawn.var.mean(0)),
         fit.curve(group=2).sd(at),
@@ -112,7 +112,7 @@ def test_the_coarse_lattice_matches_a_fine_grid(groups, each):
     axes = mean[:, None] + np.outer(sd, np.linspace(-7, 7, 36))
     grid = np.reshape(np.meshgrid(*axes, indexing="ij"), (3, -1))
     theta = {h.name: np.exp(row) for h, row in zip(free, grid)}
-    height = -np.sum(fit.structure.evidence(theta | {"sigma": np.full(36**3, 0.2)}), axis=0) / 2
+    height = -np.sum(fit.solver.evidence(theta | {"sigma": np.full(36**3, 0.2)}), axis=0) / 2
     height += sum(stats.norm.logpdf(row, h.prior.mu, h.prior.sd) for h, row in zip(free, grid))
     chance, error = special.softmax(height), fit.diagnostics["error"]
     assert error < 0.05 and (np.abs(grid @ chance - mean) < error * sd).all()
@@ -133,14 +133,14 @@ def test_the_excess_variance_is_the_scatter_of_the_groups_own_fits():
     expected = np.diag(hat.T @ (0.25 + 0.04 * np.eye(6)) @ hat)
     wanted = ((y @ hat).var(axis=0, ddof=1) - expected) / groups
     fit = fitted(y)
-    found = residuals(fit.structure, fit.typical)
-    excess = excess_variance(fit.structure, fit.typical, found, Query(x))
+    found = residuals(fit.solver, fit.typical)
+    excess = excess_variance(fit.solver, fit.typical, Query(x))
     assert wanted[0] < 0 < wanted[-1]
     np.testing.assert_allclose(excess, wanted.clip(0), atol=1e-5)
     own = np.array([fit.curve(group=g).mean(x) for g in range(groups)])
     np.testing.assert_allclose(found.value, (y - own).ravel(), atol=1e-8)
     band, plain = (
-        bz.confidence_band(fit := bz.smooth(*fit.model.scatter, group=fit.model.group)),
+        bz.confidence_band(fit := bz.smooth(fit.model.x, fit.model.y, group=fit.model.group)),
         bz.credible_band(fit),
     )
     widening = (band.upper - band.lower) / (plain.upper - plain.lower)
@@ -159,4 +159,4 @@ def test_groups_learn_varying_noise_only_where_there_is_some(tmp_path):
     told = bz.GroupedRegression(x, y, group, noise_model="heteroscedastic")
     np.testing.assert_allclose(told.precision_at(x), fit.model.precision_at(x), rtol=0.05)
     x, y, group = panel(0, 30, 20)
-    assert bz.smooth(x, y, group=group).model.noise_shape is None
+    assert bz.smooth(x, y, group=group).model.plan.variance is None

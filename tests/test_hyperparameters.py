@@ -8,7 +8,7 @@ from zoo import curve_data, sequence_data
 
 import bnpzoo as bz
 from bnpzoo import hyperpriors, priors
-from bnpzoo.gaussian.surface import Surface
+from bnpzoo.gaussian.marginal import MarginalLikelihood
 
 
 def sobolev_likelihood(obs, precision, alpha, scale):
@@ -96,11 +96,9 @@ def test_two_likelihood_modes(height):
 @pytest.mark.parametrize(("cycles", "height"), [(12, 0.3), (150, 0.4), (900, 0.8), (900, 0.1)])
 def test_a_search_on_sketches_finds_the_mode_that_a_full_one_does(cycles, height):
     x, y = curve_data(6000, even=False)
-    structure = bz.GPRegression(
-        x, y + height * np.sin(2 * np.pi * cycles * x), priors.Matern()
-    ).structure
-    full = Surface(structure.evidence, structure.hypers, structure.dof)
-    assert structure.surface(structure.hypers).best()[1] > full.best()[1] - 1e-6
+    solver = bz.GPRegression(x, y + height * np.sin(2 * np.pi * cycles * x), priors.Matern()).solver
+    full = MarginalLikelihood(solver.evidence, solver.hypers, solver.dof)
+    assert solver.marginal(solver.hypers).best()[1] > full.best()[1] - 1e-6
 
 
 def test_a_maximiser_at_its_bound_is_reported():

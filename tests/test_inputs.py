@@ -72,8 +72,9 @@ def test_the_other_models_are_invariant_too(seed):
     )
 
     plane = np.c_[x, rng.random(100)]
-    turned = bz.smooth(a * (plane[order, ::-1] + b), v)
-    np.testing.assert_allclose(turned.mean() / c - d, bz.smooth(plane, y).mean()[order], atol=1e-4)
+    turned = bz.smooth(a * (plane[order, ::-1] + b), v, method="eb")
+    wanted = bz.smooth(plane, y, method="eb").mean()[order]
+    np.testing.assert_allclose(turned.mean() / c - d, wanted, atol=1e-4)
 
 
 def test_the_confidence_band_moves_with_the_data():
@@ -294,11 +295,11 @@ def test_models_are_immutable_and_own_their_data():
         model.prior = None
 
 
-def test_a_model_on_ones_own_features_can_be_copied_with_changes():
-    model = bz.SeriesRegression(x, y, bz.bases.Features(lambda x: np.c_[x, x**2]))
-    assert model.changed(sigma=0.2).terms == 2
+def test_own_features_take_no_number_of_terms():
+    features = bz.bases.Features(lambda x: np.c_[x, x**2])
+    assert bz.fit(bz.SeriesRegression(x, y, features, terms=2), "eb").edf < 3
     with pytest.raises(ValueError, match="all of its columns"):
-        model.changed(terms=1)
+        bz.fit(bz.SeriesRegression(x, y, features, terms=1))
 
 
 def test_users_text_stays_text_in_plots():

@@ -10,8 +10,8 @@ from bnpzoo import bases, priors
 from bnpzoo.bases.sinusoids import sinusoids
 from bnpzoo.gaussian import packs, triangular
 from bnpzoo.gaussian.packs import exp, if_less, log, sqrt
-from bnpzoo.solvers import design
-from bnpzoo.solvers.base import lanes_of
+from bnpzoo.solvers import summary
+from bnpzoo.solvers.base import nodes_of
 
 
 def test_packs_compute_as_numpy_does():
@@ -59,19 +59,19 @@ def test_triangular_kernels_are_lapacks(size, lanes):
 
 
 def test_the_likelihood_has_no_step_where_cholesky_hands_over_to_qr():
-    structure = bz.GPRegression(*curve_data(200), priors.SquaredExponential()).structure
+    solver = bz.GPRegression(*curve_data(200), priors.SquaredExponential()).solver
     scale = np.geomspace(1e-3, 1e6, 60)
     theta = {"length": 0.2 + 0 * scale, "scale": scale, "sigma": 0.2 + 0 * scale}
-    sds = [np.sqrt(structure.design.variance(np, lanes_of(theta, k))) for k in range(60)]
-    squares = np.array([np.diag(structure._triangle(sd, 0.2)) ** 2 for sd in sds])
+    sds = [np.sqrt(solver.design.variance(np, nodes_of(theta, k))) for k in range(60)]
+    squares = np.array([np.diag(solver._triangle(sd, 0.2)) ** 2 for sd in sds])
     wanted = np.log(squares[:, :-1]).sum(axis=1) + squares[:, -1]
-    assert np.ptp(np.sum(structure.evidence(theta), axis=0) - wanted) < 1e-7
+    assert np.ptp(np.sum(solver.evidence(theta), axis=0) - wanted) < 1e-7
 
 
 @pytest.mark.parametrize("basis", [bases.BSplines(), bases.Fourier()])
 def test_a_long_design_is_reduced_in_blocks_with_no_loss(basis, monkeypatch):
     x, y = curve_data(1500)
     whole = bz.fit(bz.SeriesRegression(x, y, basis, terms=41))
-    monkeypatch.setattr(design, "ROWS", 50)
+    monkeypatch.setattr(summary, "ROWS", 50)
     blocks = bz.fit(bz.SeriesRegression(x, y, basis, terms=41))
     np.testing.assert_allclose([blocks.mean(), blocks.sd()], [whole.mean(), whole.sd()], atol=1e-7)

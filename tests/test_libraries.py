@@ -172,9 +172,9 @@ def test_an_untested_version_is_refused_as_pip_would_refuse_it(name):
 
 
 def schrodinger_density(name, v):
-    structure = ZOO[name]().structure
-    z, log_width = (v[k] * np.ones(structure.size) for k in range(2))
-    data = *structure.guide(), np.array([structure.prior.bounded], float), *structure.arrays()
+    solver = ZOO[name]().solver
+    z, log_width = (v[k] * np.ones(solver.size) for k in range(2))
+    data = *solver.guide(), np.array([solver.prior.bounded], float), *solver.arrays()
     return SchrodingerDensity()(z, log_width, v[2:], *data)[0]
 
 

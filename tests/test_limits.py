@@ -13,7 +13,7 @@ PLANE = np.column_stack([X, np.sin(40 * X)])
 MANY = np.random.default_rng(0).uniform(X.min(), X.max(), 5000)
 FITS = {
     "features": lambda: bz.fit(bz.GPRegression(X, Y, priors.SquaredExponential())),
-    "one lane": lambda: bz.fit(bz.GPRegression(X, Y, priors.SquaredExponential()), "eb"),
+    "one node": lambda: bz.fit(bz.GPRegression(X, Y, priors.SquaredExponential()), "eb"),
     "a number of terms": lambda: bz.fit(bz.SeriesRegression(X, Y)),
     "a remainder": lambda: bz.fit(bz.LinearInverse(Y, np.eye(90), grid=X)),
     "groups": lambda: bz.smooth(X, Y, group=np.arange(90) % 3).curve(group=1),

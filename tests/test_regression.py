@@ -108,7 +108,7 @@ def test_a_basis_stands_in_for_a_markov_prior_within_its_stated_error(prior):
     moved = np.hypot(
         summed.mean(grid) - exact.mean(grid), summed.sd(grid) - exact.sd(grid)
     ) / exact.sd(grid)
-    assert np.sqrt(np.mean(moved**2)) < 2 * summed.model.basis_error + 1e-6 < 0.1
+    assert np.sqrt(np.mean(moved**2)) < 2 * summed.model.plan.basis_error + 1e-6 < 0.1
 
 
 def test_a_basis_grows_to_fit_fast_wiggles():
@@ -147,10 +147,10 @@ def test_gaps_that_both_the_curve_and_the_noise_forget(nu, seed):
     rng = np.random.default_rng(seed)
     x, unit = np.cumsum(10 ** rng.uniform(-3, 0, 30)), 10.0 ** rng.uniform(-30, 30)
     y = unit * rng.standard_normal(30)
-    structure = bz.GPRegression(x, y, priors.Matern(nu), noise_model="ar1").structure
+    solver = bz.GPRegression(x, y, priors.Matern(nu), noise_model="ar1").solver
     length, memory = 10 ** rng.uniform(-4, -1, (2, 200))
     sds = dict(zip(("scale", "nugget", "sigma"), unit * 10 ** rng.uniform(-1, 1, (3, 200))))
-    found = -np.sum(structure.evidence(sds | {"length": length, "noise_length": memory}), 0) / 2
+    found = -np.sum(solver.evidence(sds | {"length": length, "noise_length": memory}), 0) / 2
     wanted = []
     for own, fade, scale, nugget, sigma in zip(length, memory, *sds.values()):
         cov = scale**2 * kernels.Matern(own, nu=nu)(x[:, None]) + nugget**2 * np.eye(30)
@@ -237,7 +237,7 @@ def test_series_regression_averages_over_the_number_of_terms():
     x, y = curve_data(40, even=False)
     model = bz.SeriesRegression(x, y, sigma=0.2, scale=2.0)
     at, found = np.array([0.3, 0.71]), []
-    for count in model.choices:
+    for count in model.series.choices:
         knots = np.r_[[x.min()] * 3, np.linspace(x.min(), x.max(), count - 2), [x.max()] * 3]
         B, new = (BSpline.design_matrix(u, knots, 3).toarray() * 2 for u in (x, at))
         found.append(
@@ -251,13 +251,13 @@ def test_series_regression_averages_over_the_number_of_terms():
             )
         )
     means, covs, logp = map(np.array, zip(*found))
-    weight = np.exp(logp - logp.max() - np.array(model.choices) / 20)
+    weight = np.exp(logp - logp.max() - np.array(model.series.choices) / 20)
     weight /= weight.sum()
     fit = bz.fit(model)
     np.testing.assert_allclose(fit.mean(at), weight @ means, rtol=1e-6)
     second = weight @ (np.diagonal(covs, axis1=1, axis2=2) + means**2)
     np.testing.assert_allclose(fit.sd(at) ** 2, second - (weight @ means) ** 2, rtol=1e-4)
-    assert bz.fit(model, "eb").hyper["terms"] == model.choices[logp.argmax()]
+    assert bz.fit(model, "eb").hyper["terms"] == model.series.choices[logp.argmax()]
 
 
 @pytest.mark.parametrize("basis", [bases.BSplines(), bases.Wavelets(), bases.Fourier()])

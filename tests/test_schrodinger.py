@@ -142,7 +142,7 @@ def test_empirical_bayes_maximises_the_real_marginal_likelihood(kind):
     scale = laplace(model, "eb").hyper["scale"]
     assert scale == pytest.approx(best.x, rel=0.03)
     theta = {"alpha": np.ones(1), "scale": np.array([scale]), "sigma": np.array([model.sigma])}
-    assert -model.structure.evidence(theta)[0][0] / 2 == pytest.approx(-best.fun, abs=0.05)
+    assert -model.solver.evidence(theta)[0][0] / 2 == pytest.approx(-best.fun, abs=0.05)
 
 
 @pytest.mark.ecosystem
@@ -162,7 +162,7 @@ def test_the_linearisation_is_the_conjugate_posterior():
     fit, x = bz.fit(model, engine="linearized"), model.points
     green = 2 / 16 * np.minimum.outer(x, x) * (1 - np.maximum.outer(x, x))
     level = np.array([0, 1, 1, 2, 2, 2, 2])
-    width = fit.structure.unit * np.r_[3, 0.5 * 2 ** (-1.5 * level) / np.maximum(level, 1) ** 2]
+    width = fit.solver.unit * np.r_[3, 0.5 * 2 ** (-1.5 * level) / np.maximum(level, 1) ** 2]
     v, seen = wavelets(x, 3) * width, np.isfinite(model.obs)
     u = -green @ v
     cov = np.linalg.inv(np.eye(8) + u[seen].T @ u[seen] / model.sigma**2)
@@ -232,7 +232,7 @@ def test_a_search_that_stops_short_says_so(monkeypatch):
 @pytest.mark.parametrize("shape", [63, (15, 15)])
 def test_the_efficient_sd_is_that_of_least_squares_on_the_nodes(shape):
     model = problem(1e8, shape, boundary=slanted)
-    fit, grid = laplace(model, "eb"), model.structure.grid
+    fit, grid = laplace(model, "eb"), model.solver.grid
     f, cell = fit.mean(), (grid.m + 1) ** -grid.dims
     slopes = [(grid.solve(f + h) - grid.solve(f - h)) / 2e-3 for h in 1e-3 * np.eye(len(f))]
     wanted = model.sigma * np.linalg.norm(np.linalg.solve(slopes, cell * psi(grid.nodes)))
@@ -333,21 +333,21 @@ def test_bad_input_is_named(make, message):
 @pytest.mark.parametrize(("shape", "kind"), list(product([15, (7, 7)], [Uniform, Gaussian])))
 def test_the_compiled_density_is_the_model_in_new_variables(shape, kind):
     model = problem(1e5, shape, boundary=slanted, gaps=True, prior=kind(levels=2))
-    structure, rng = model.structure, np.random.default_rng(0)
-    size, data = structure.size, (*structure.guide(), np.array([kind.bounded], float))
+    solver, rng = model.solver, np.random.default_rng(0)
+    size, data = solver.size, (*solver.guide(), np.array([kind.bounded], float))
 
     def call(point):
-        return density.log_density(*np.split(point, [size, 2 * size]), *data, *structure.arrays())
+        return density.log_density(*np.split(point, [size, 2 * size]), *data, *solver.arrays())
 
     gaps = []
     for _ in range(3):
-        log_width = structure.log_width(np, {"alpha": rng.random(), "scale": 0.2 + rng.random()})
+        log_width = solver.log_width(np, {"alpha": rng.random(), "scale": 0.2 + rng.random()})
         point = np.r_[rng.standard_normal(size), log_width, np.log(model.sigma) + rng.random()]
         value, *slopes, coef = call(point)
         pairs = [(call(point + h), call(point - h)) for h in 1e-5 * np.eye(len(point))]
         numeric, jacobian = (np.array([(a[k] - b[k]) / 2e-5 for a, b in pairs]) for k in (0, -1))
         np.testing.assert_allclose(np.concatenate(slopes), numeric, 1e-5, 1e-6)
-        width, u = np.exp(log_width), structure.solutions(coef[None])[0]
+        width, u = np.exp(log_width), solver.solutions(coef[None])[0]
         prior = stats.uniform(-width, 2 * width) if kind.bounded else stats.norm(0, width)
         wanted = np.nansum(stats.norm.logpdf(model.obs.ravel(), u, np.exp(point[-1])))
         wanted += prior.logpdf(coef).sum() + np.linalg.slogdet(jacobian[:size])[1]
@@ -371,7 +371,7 @@ def test_samplers_agree_with_references_that_use_no_chain(engine, method, option
     assert report.passed and named in report.reference, report
     assert not fit.diagnostics["warnings"]
     fit.save(tmp_path / "fit.nc")
-    loaded, inside = bz.load(tmp_path / "fit.nc"), fit.model.structure.grid.inside
+    loaded, inside = bz.load(tmp_path / "fit.nc"), fit.model.solver.grid.inside
     np.testing.assert_allclose(
         loaded.mean(), fit.idata.posterior["f"].mean(("chain", "draw"))[inside]
     )
@@ -398,12 +398,12 @@ def test_a_sampled_summary_reports_the_bounds():
 @pytest.mark.parametrize("spread", [0.0, 0.8])
 def test_stans_iteration_matches_the_direct_solver_for_constant_and_wild_potentials(spread):
     model = problem(1e4, (15, 15), boundary=slanted, prior=Gaussian(0.5, 1.0, levels=2))
-    structure, program = model.structure, model.to_stan("noncentered")
+    solver, program = model.solver, model.to_stan("noncentered")
     z = np.r_[0.5, spread * np.random.default_rng(0).standard_normal(15)]
-    log_width = structure.log_width(np, {"alpha": 0.5, "scale": 1.0})
-    data = *structure.guide("noncentered"), np.zeros(1), *structure.arrays()
+    log_width = solver.log_width(np, {"alpha": 0.5, "scale": 1.0})
+    data = *solver.guide("noncentered"), np.zeros(1), *solver.arrays()
     _, gradient, *_, coef = density.log_density(z, log_width, np.log([model.sigma]), *data)
-    assert np.ptp(structure.basis @ coef) >= 7 * spread
+    assert np.ptp(solver.basis @ coef) >= 7 * spread
     with stan.compiled(program) as compiled:
         row = compiled.log_prob({"log_free": [], "z": z}, program.data, sig_figs=17).to_numpy()[0]
     np.testing.assert_allclose(row[1:], gradient, atol=1e-8 * np.abs(gradient).max())

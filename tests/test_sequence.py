@@ -197,7 +197,7 @@ def test_errors_fall_at_the_predicted_rate(problem, alpha, method, slope):
         model = problems.get(problem).simulate(
             n, 0, int(3 * n ** (0.5 if alpha else 0.4)), priors.Sobolev(alpha, 1.0)
         )
-        law = bz.fit(model, method).coefficients()  # the posterior's own mean squared error
+        law = bz.fit(model, method).series_law()  # the posterior's own mean squared error
         count = len(model.obs)
         errors.append(
             ((law.mean[:count] - problems.standard.coefficients(count)) ** 2).sum()

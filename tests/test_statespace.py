@@ -11,7 +11,7 @@ from zoo import W, X, Y, curve_data
 
 import bnpzoo as bz
 from bnpzoo import priors
-from bnpzoo.solvers.base import Query
+from bnpzoo.terms.contrast import Query
 
 AT = np.array([3.3, 0.5, X[2], 7.0, 3.3, 2.71, X.min(), 6.0, 1.0])  # unsorted, tied, outside
 CASES = [(times, degree) for times in range(3) for degree in range(-1, 4)]
@@ -28,21 +28,21 @@ def test_posterior_and_likelihood_match_dense_algebra(times, degree):
             mean, cov, logp = dense.posterior(kernel, scale, sigma**2 / W, degree, X, Y, AT, deriv)
             np.testing.assert_allclose(fit.mean(AT, deriv), mean, 1e-8, 1e-8)
             np.testing.assert_allclose(fit.sd(AT, deriv) ** 2, np.diag(cov), 1e-7)
-            laws = model.structure.curve(fit.theta, Query(AT, deriv))
+            laws = model.solver.curve(fit.theta, Query(AT, deriv))
             factor = laws.deviations(np.zeros(laws.noise_size, int), np.eye(laws.noise_size))
             np.testing.assert_allclose(factor.T @ factor, cov, 1e-7, 1e-7)
-        gaps.append(logp + np.sum(model.structure.evidence(fit.theta)) / 2)
+        gaps.append(logp + np.sum(model.solver.evidence(fit.theta)) / 2)
     assert np.ptp(gaps) < 1e-8
 
 
 @pytest.mark.parametrize(("times", "degree"), [(0, -1), (1, 1), (2, 2), (1, 0)])
 def test_a_latent_draw_is_continued_by_the_prior(times, degree):
     model = bz.GPRegression(X, Y, priors.IntegratedBM(times, 0.7), sigma=1.0, poly_degree=degree)
-    structure, kernel = model.structure, dense.integrated_bm(times, origin=0.0)
-    x, orders = structure.x, range(times + 1)
+    solver, kernel = model.solver, dense.integrated_bm(times, origin=0.0)
+    x, orders = solver.rows.x, range(times + 1)
     state = np.random.default_rng(0).standard_normal((1, len(x), times + 1))
-    known = {"state": state, "beta": np.zeros((1, len(structure.powers)))}
-    laws = structure.given(bz.fit(model).theta, known, Query(AT))
+    known = {"state": state, "beta": np.zeros((1, len(solver.powers)))}
+    laws = solver.given(bz.fit(model).theta, known, Query(AT))
     flat = times if degree == times else -1
     mean, cov, _ = dense.condition(
         0.49 * np.block([[kernel(x, x, a, b) for b in orders] for a in orders]),
@@ -53,7 +53,7 @@ def test_a_latent_draw_is_continued_by_the_prior(times, degree):
         0.49 * kernel(AT, AT),
     )
     factor = laws.deviations(np.zeros(laws.noise_size, int), np.eye(laws.noise_size))
-    np.testing.assert_allclose(laws.mean[0] - structure.offset, mean, 1e-5, 1e-5)
+    np.testing.assert_allclose(laws.mean[0] - solver.offset, mean, 1e-5, 1e-5)
     np.testing.assert_allclose(factor.T @ factor, cov, 1e-5, 1e-7)
 
 

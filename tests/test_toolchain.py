@@ -10,7 +10,7 @@ import pytest
 import rattler
 
 from bnpzoo.engines import toolchain
-from bnpzoo.models import base
+from bnpzoo.programs import base
 
 MAKEFILE = "%: %.stan\n\t@! grep broken $< >&2\n\tsleep 0.3; echo built >> log; cp $< $@\n"
 

@@ -4,6 +4,7 @@ import numpy as np
 
 import bnpzoo as bz
 from bnpzoo import bases, hyperpriors, operators, priors
+from bnpzoo.terms import GroupCurves, GroupLevels, Linear, Season, Smooth
 
 
 def sequence_data(precision, count=200, seed=0, kappa=1.0):
@@ -40,7 +41,46 @@ COUNTS = np.array([3, 0, 7, 2, 9, 1, 4, 12, 2])
 X2, Y2, W2 = few_points(24)
 SEASONAL = {"trend": priors.IntegratedBM(), "season": priors.Periodic(1.3, length=1.0)}
 
-ZOO = {
+
+def table(n=36):
+    """Columns of every kind. `a` has ties, and `site` is crossed with `unit`."""
+    rng, row = np.random.default_rng(3), np.arange(n)
+    a, b, c, z = rng.uniform(2, 5, n).round(1), *rng.random((2, n)), rng.normal(10, 2, n)
+    labels = {"kind": np.array(list("pqr"))[row % 3], "unit": row % 4, "site": row // 2 % 5}
+    y = np.sin(2 * a) + b**2 + 0.3 * z + (row % 4) / 3 + rng.normal(0, 0.4, n)
+    own = {"arm": row % 4 > 1, "count": rng.poisson(y.clip(1)), "w": rng.uniform(0.5, 2, n)}
+    return {"a": a, "b": b, "c": c, "z": z, "y": y} | labels | own
+
+
+def regression(*terms, y="y", **options):
+    return lambda: bz.Regression(y, terms, table(), **options)
+
+
+WITH_TERMS = {
+    "Linear": regression(Linear("z"), Linear("kind")),
+    "Season": regression(Season("a", 1.3, length=1.0), Linear("z")),
+    "GroupLevels": regression(GroupLevels("unit")),
+    "GroupCurves": regression(Linear("a"), GroupCurves("a", "unit")),
+    "covariates": regression(Smooth("a"), Linear("z"), Linear("kind"), weights="w"),
+    "covariates, AR(1)": regression(Smooth("a", priors.Matern()), Linear("z"), noise_model="ar1"),
+    "two smooths": regression(Smooth("a"), Smooth("b")),
+    "surface": regression(Smooth(("b", "c"))),
+    "thin plate, covariate": regression(Smooth(("b", "c"), priors.ThinPlate()), Linear("z")),
+    "every term": regression(
+        Smooth("a", by="arm"),
+        Smooth("b", priors.Matern(2.5, length=0.5)),
+        Linear("z"),
+        Linear("kind"),
+        Season("c", 0.4, length=1.5),
+        GroupLevels("site"),
+        GroupLevels("unit"),
+        GroupCurves("a", "unit"),
+    ),
+    "Poisson, terms": regression(
+        Smooth("a"), Linear("z"), GroupLevels("unit"), y="count", family="poisson"
+    ),
+}
+ZOO = WITH_TERMS | {
     "white noise": lambda: bz.WhiteNoise(OBS, 100),
     "white noise, own hyperpriors": lambda: bz.WhiteNoise(
         OBS, 100, priors.Sobolev(hyperpriors.InverseGamma(3, 2), hyperpriors.HalfNormal(2))

@@ -4,12 +4,12 @@ import argparse
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import NoReturn
 
 import bnpzoo as bz
 
 from .._common import resource
+from ..data.files import expanded
 from ..engines import toolchain
 from . import smooth, studies
 from .shared import figure
@@ -55,7 +55,7 @@ def parser() -> argparse.ArgumentParser:
     demo = command("demo", _demo, "smooth the Nile's flow, and check MCMC against the closed form")
     demo.add_argument("--engine", choices=["pymc", "stan"], default="pymc")
     demo.add_argument("--seed", type=int, default=1)
-    demo.add_argument("--out", type=Path, default="demo-output", help="folder for the pictures")
+    demo.add_argument("--out", type=expanded, default="demo-output", help="folder for the pictures")
     studies.add_compare_options(
         command("compare", studies.compare, "time samplers, and hold each to the exact posterior")
     )

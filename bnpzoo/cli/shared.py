@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..data.files import atomic
+from ..data.files import atomic, expanded
 
 if TYPE_CHECKING:
     from ..data.tables import Table
@@ -38,7 +38,7 @@ def figure() -> Any:
 def outputs(*inputs: Path | None, **paths: Path | None) -> Iterator[dict[str, Path]]:
     """Scratch files that become the outputs only if the whole command succeeds."""
     named = {name: path for name, path in paths.items() if path}
-    taken = [path.resolve() for path in (*inputs, *named.values()) if path]
+    taken = [expanded(path).resolve() for path in (*inputs, *named.values()) if path]
     if len(set(taken)) < len(taken):
         raise ValueError("the input and each output must be different files")
     if "plot" in named and named["plot"].suffix.lower() not in (".png", ".pdf", ".svg", ".jpg"):

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..data.axis import TIME_UNITS
 from ..data.inputs import check_level
-from ..families import FAMILIES
+from ..likelihoods import FAMILIES
 from ..posterior.curves import Curve
 from ..posterior.fits import Fit
 from ..smoothing import smooth
@@ -21,23 +21,25 @@ _OPTIONS = ("sigma", "period", "noise_model", "family", "time_unit", "method", "
 def _columns(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
     """The columns that `smooth` takes, and notes on how they were read."""
     named = {key: name for key in _COLUMNS if (name := getattr(args, key))}
-    table = read_table(args, [*named.values()], keep_case=args.keep_case)
+    table = read_table(args, [*named.values(), *args.covariate], keep_case=args.keep_case)
     readers = {"x": table.numbers_or_dates, "group": table.labels, "by": table.labels}
     columns = {key: readers.get(key, table.numbers)(name) for key, name in named.items()}
+    columns["covariates"] = [table.numbers_or_labels(name) for name in args.covariate]
     return columns, table.notes
 
 
 def _views(fit: Fit, args: argparse.Namespace) -> dict[str, Curve]:
     """The curves to report, by name."""
     if args.difference:
-        first, second = (fit.curve(by=name) for name in args.difference)
+        first, second = (fit.curve(by=name, component=args.component) for name in args.difference)
         return {"": first - second}
     model: Any = fit.model
-    views = {str(name): fit.curve(by=name) for name in model.arm_names} if args.by else {}
+    arms = model.predictor.arms.levels if args.by else ()
+    views = {str(arm): fit.curve(by=arm, component=args.component) for arm in arms}
     views = views or {"population" * args.each_group: fit.curve(component=args.component)}
-    for arm, group in model.units[0] if args.each_group else ():
-        by = model.arm_names[arm] if args.by else None
-        view = fit.curve(group=model.group_names[group], by=by)
+    for level in model.predictor.named["group"].factor.levels if args.each_group else ():
+        by, group = level if args.by else (None, level)
+        view = fit.curve(group=group, by=by)
         views[view.name + " " * (view.name in views)] = view
     return views
 
@@ -69,9 +71,12 @@ def run(args: argparse.Namespace) -> int:
         report += "".join(f"\n  file: {note}" for note in notes)
         print(report, file=sys.stdout if args.out else sys.stderr)
         if args.plot:
-            shown = fit if args.by and not args.difference else next(iter(views.values()))
-            ax = shown.plot(figure().subplots(), level=args.level, deriv=args.deriv)
-            ax.figure.savefig(files["plot"])
+            canvas, drawn = figure(), {"level": args.level, "deriv": args.deriv}
+            if (args.by or args.covariate) and not (args.difference or args.component):
+                fit.plot(canvas, **drawn)
+            else:
+                next(iter(views.values())).plot(canvas.subplots(), **drawn)
+            canvas.savefig(files["plot"])
         if args.save:
             fit.save(files["save"])
         frames = [
@@ -87,6 +92,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("file", type=Path, help="a CSV, TSV or xlsx file")
     add("--x", required=True, metavar="COL", help="numbers or dates")
     add("--y", required=True, metavar="COL")
+    add("--covariate", action="extend", nargs="+", default=[], metavar="COL", help="adjust for it")
     add("--weights", metavar="COL", help="relative precision of each row")
     add("--group", metavar="COL", help="units, such as subjects, whose curves are pooled")
     add("--by", metavar="COL", help="arms, each with its own population curve")

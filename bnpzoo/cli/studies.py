@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..data.files import expanded
 from ..engines.run import require
+from ..posterior.fits import load
 from ..problems import CATALOGUE
-from ..storage import load
 from ..studies.compare import USUAL, compare_samplers
 from ..studies.coverage import coverage_study
 from ..studies.coverage_table import DIMS, plot_coverage
@@ -40,7 +41,7 @@ def _write(files: dict[str, Path], table: Any, plot: Callable[[Any], Any]) -> No
 
 
 def compare(args: argparse.Namespace) -> int:
-    if args.model not in MODELS and not Path(args.model).is_file():
+    if args.model not in MODELS and not expanded(args.model).is_file():
         raise ValueError(f"{args.model!r} is neither a saved fit nor one of {', '.join(MODELS)}")
     model = args.model if args.model in MODELS else load(args.model).model
     with (

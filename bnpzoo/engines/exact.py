@@ -9,11 +9,11 @@ from scipy import special
 
 from .._common import Array, Theta, batches
 from ..gaussian import quadrature
+from ..gaussian.marginal import MarginalLikelihood, Nodes
 from ..gaussian.mixture import Weights
 from ..gaussian.search import Peaks
-from ..gaussian.surface import Nodes, Surface
 from ..hyperpriors import Hyper, fix
-from ..solvers.base import Structure, lanes_of
+from ..solvers.base import Solver, nodes_of
 from . import criteria
 
 
@@ -21,54 +21,57 @@ from . import criteria
 class Hyperposterior:
     """What `method` makes of the hyperparameters: a point, or for "hb" a quadrature rule."""
 
-    structure: Structure
+    solver: Solver
     hypers: tuple[Hyper, ...]
     method: str
 
     @cached_property
-    def surface(self) -> Surface:
-        return self.structure.surface(self.hypers)
+    def marginal(self) -> MarginalLikelihood:
+        return self.solver.marginal(self.hypers)
 
     @property
     def integrates(self) -> bool:
-        return self.method == "hb" and bool(self.surface.free)
+        return self.method == "hb" and bool(self.marginal.free)
 
     @cached_property
     def peaks(self) -> Peaks:
-        return self.surface.modes() if self.integrates else self.surface.maximise()
+        return self.marginal.modes() if self.integrates else self.marginal.maximise()
 
     @cached_property
     def rule(self) -> quadrature.Rule:
         if not self.integrates:
             return quadrature.Rule(self.peaks.point[:1], np.ones(1), 0.0)
-        f, few = self.surface.log_posterior, len(self.surface.free) <= self.structure.lattice_dims
-        mesh = quadrature.COARSE if self.structure.costly else quadrature.FINE
-        found = quadrature.lattice(f, self.peaks, mesh) if few else None
+        f, few = self.marginal.log_posterior, len(self.marginal.free) <= self.solver.lattice_dims
+        mesh = quadrature.COARSE if self.solver.expensive else quadrature.FINE
+        if self.solver.additive:
+            found = quadrature.stratified(f, self.peaks)
+        else:
+            found = quadrature.lattice(f, self.peaks, mesh) if few else None
         return found or quadrature.importance(f, self.peaks)
 
     @cached_property
     def nodes(self) -> Nodes:
         if self.method not in ("hb", "eb"):
-            return Nodes(
-                criteria.choose(self.structure, self.hypers, self.method), Weights.equal(1)
-            )
+            return Nodes(criteria.choose(self.solver, self.hypers, self.method), Weights.equal(1))
         rule = self.rule.thinned()
-        return self.surface.nodes(rule.points, rule.weights, self.method != "hb")
+        return self.marginal.nodes(rule.points, rule.weights, self.method != "hb")
 
     @cached_property
     def mode(self) -> Theta:
-        """The highest point, as one lane. It costs a search, but no quadrature."""
-        return self.surface.nodes(self.peaks.point[:1], np.ones(1), best_state=True).theta
+        """The highest point, as one node. It costs a search, but no quadrature."""
+        return self.marginal.nodes(self.peaks.point[:1], np.ones(1), best_state=True).theta
 
     def means(self) -> dict[str, float]:
         """The maximiser, or the posterior mean, of each free hyperparameter."""
-        theta, (weight, lane, _) = self.nodes
-        values = {name: v[lane] for name, v in self.structure.derived(theta).items()}
+        theta, (weight, node, _) = self.nodes
+        values = {name: v[node] for name, v in self.solver.derived(theta).items()}
         values |= {h.name: self.nodes.values(h) for h in self.hypers if h.free}
         return {name: float(weight @ v) for name, v in values.items()}
 
     def diagnostics(self) -> dict[str, Any]:
-        notes = self._notes() if self.method in ("hb", "eb") else []
+        # Among several smooths, one that may be straight or absent is nothing to beware of.
+        quiet = self.solver.additive and self.method == "hb"
+        notes = self._notes() if self.method in ("hb", "eb") and not quiet else []
         found: dict[str, Any] = {"route": "closed form", "notes": notes}
         if self.integrates:
             kind = "importance sampling" if self.rule.basis is None else "quadrature"
@@ -79,23 +82,23 @@ class Hyperposterior:
             }
         elif self.method != "hb" and any(h.free for h in self.hypers):
             found["route"] = "global search"
-        if self.structure.approximation:
+        if self.solver.approximation:
             extra = f", with {found['route']}" * (found["route"] != "closed form")
-            found["route"] = self.structure.approximation + extra
+            found["route"] = self.solver.approximation + extra
         return found
 
     def _notes(self) -> list[str]:
         """Say which hyperparameters the likelihood leaves at, or open towards, their bounds."""
-        surface, best = self.surface, self.peaks.point[0]
-        searched = surface.free[: len(surface.free) - surface.stretches]
+        marginal, best = self.marginal, self.peaks.point[0]
+        searched = marginal.free[: len(marginal.free) - marginal.rescales]
         moved = np.tile(best, (2, len(searched), 1))
         for k in range(len(searched)):
-            moved[:, k, k] = surface.low[k], surface.high[k]
-        values = surface.log_likelihood(np.vstack([best, *moved]))
+            moved[:, k, k] = marginal.low[k], marginal.high[k]
+        values = marginal.log_likelihood(np.vstack([best, *moved]))
         close = (values[1:] > values[0] - (1.0 if self.integrates else 1e-3)).reshape(2, -1)
         notes = []
         for h, (low, high) in zip(searched, close.T):
-            name = f"{h.name} / sigma" if h.amplitude and surface.stretches else h.name
+            name = f"{h.name} / sigma" if h.amplitude and marginal.rescales else h.name
             side = "lower" if low else "upper"
             if low and high:
                 notes.append(f"the likelihood is flat in {name}: the data say nothing about it")
@@ -107,24 +110,24 @@ class Hyperposterior:
 
     def draw(self, size: int, rng: np.random.Generator) -> Theta:
         """Independent draws of every hyperparameter."""
-        surface = self.surface
+        marginal = self.marginal
         if not self.integrates:
-            theta, (weight, lane, _) = self.nodes
-            return lanes_of(theta, rng.choice(lane, size, p=weight))
-        theta = surface.theta(self.rule.sample(surface.posterior_table, size, rng))
-        if surface.discrete:
-            picks = [self.draw_states(lanes_of(theta, part), rng) for part in batches(size, 500)]
-            theta[surface.discrete.name] = np.asarray(surface.states)[np.concatenate(picks)]
+            theta, (weight, node, _) = self.nodes
+            return nodes_of(theta, rng.choice(node, size, p=weight))
+        theta = marginal.theta(self.rule.sample(marginal.posterior_table, size, rng))
+        if marginal.discrete:
+            picks = [self.draw_states(nodes_of(theta, part), rng) for part in batches(size, 500)]
+            theta[marginal.discrete.name] = np.asarray(marginal.states)[np.concatenate(picks)]
         return theta
 
     def draw_states(self, theta: Theta, rng: np.random.Generator) -> Array:
-        logdet, quad = self.structure.evidence(theta)
-        chance = special.softmax(self.surface.log_states - (logdet + quad) / 2, axis=1)
+        logdet, quad = self.solver.evidence(theta)
+        chance = special.softmax(self.marginal.log_states - (logdet + quad) / 2, axis=1)
         return (chance.cumsum(axis=1)[:, :-1] < rng.random((len(chance), 1))).sum(axis=1)
 
 
 def profile(
-    structure: Structure, hypers: tuple[Hyper, ...], name: str, near: float
+    solver: Solver, hypers: tuple[Hyper, ...], name: str, near: float
 ) -> tuple[Array, Array]:
     """Values of one hyperparameter, and the greatest log likelihood at each."""
     own = next(h for h in hypers if h.name == name)
@@ -138,8 +141,8 @@ def profile(
 
     def height(value: float) -> float:
         if not own.choices:
-            return structure.surface(fix(hypers, **{name: value})).best()[1]
-        surface = structure.surface(hypers)
-        return surface.best_in(own.choices.index(value))[1]
+            return solver.marginal(fix(hypers, **{name: value})).best()[1]
+        marginal = solver.marginal(hypers)
+        return marginal.best_in(own.choices.index(value))[1]
 
     return values, np.array([height(values[k.start]) for k in batches(len(values), 1, "profile")])

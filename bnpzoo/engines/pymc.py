@@ -39,10 +39,10 @@ def sample(model: Model, request: Request) -> Run:
 def _sample(model: Model, request: Request) -> Run:
     began = clock()
     program = model.to_pymc(request.form, fixed=request.fixed, curve=False)
-    wanted = [*request.start, *model.structure.variables(request.form)]
+    wanted = [*request.start, *model.program.variables(request.form)]
     variables: dict[str, Array] = {}
     stats: dict[str, Array] = {}
-    seconds, mode = np.zeros(2), model.structure.pymc_mode
+    seconds, mode = np.zeros(2), model.program.pymc_mode
     if program.free_RVs:
         names = [name for name in wanted if name in program.named_vars]
         variables, stats, seconds = _SAMPLERS[request.sampler](program, names, request, mode)

@@ -1,6 +1,7 @@
 """What a sampling engine is asked, and what it returns."""
 
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,27 @@ APPROXIMATIONS = {
     "pathfinder": "Pathfinder",
     "laplace": "Laplace's method",
 }
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a fit was asked for. The options after `seed` matter only if there is a `sampler`."""
+
+    method: str
+    engine: str
+    chains: int
+    draws: int
+    seed: int
+    sampler: str | None
+    form: str
+    tune: int
+    target_accept: float | None
+    cores: int | None
+    progress: bool
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..models.base import Model, StanProgram
+from ..models.base import Model
+from ..programs.base import StanProgram
 from . import approximations, toolchain
 from .run import Request, Run, clock, require
 
@@ -101,5 +102,5 @@ def sample(model: Model, request: Request) -> Run:
 
         names, theta = [h.name for h in model.hypers() if not h.choices], read("theta")
         variables = {name: theta[..., names.index(name)] for name in request.start}
-        variables |= {name: read(name) for name in model.structure.variables(request.form)}
+        variables |= {name: read(name) for name in model.program.variables(request.form)}
     return Run(variables, stats, built - began, clock() - built)

@@ -15,7 +15,7 @@ GROUPS = 96
 
 
 class Squares(NamedTuple):
-    """One row for each lane. The cumulant generating function is the sum over columns of
+    """One row for each node. The cumulant generating function is the sum over columns of
 
     -dof/2 log(1 - 2 s var) + s offset / (1 - 2 s offset_var).
     """
@@ -92,11 +92,11 @@ def _invert(x: float, var: Array, dof: Array, offset: Array, offset_var: Array) 
 
 
 @kernel
-def _mix(x: float, squares: Squares, weight: Array, lane: Array, stretch: Array) -> tuple:
+def _mix(x: float, squares: Squares, weight: Array, node: Array, multiplier: Array) -> tuple:
     total = density = 0.0
-    for k, g in enumerate(lane):
-        if weight[k] > 1e-6 / len(lane):
-            c = stretch[k] ** 2
+    for k, g in enumerate(node):
+        if weight[k] > 1e-6 / len(node):
+            c = multiplier[k] ** 2
             var, dof, offset, offset_var = squares
             p, slope = _invert(x, c * var[g], dof[g], offset[g], c * offset_var[g])
             total += weight[k] * p
@@ -106,25 +106,25 @@ def _mix(x: float, squares: Squares, weight: Array, lane: Array, stretch: Array)
 
 @dataclass
 class ChiSquares:
-    """Lane lane[k] of `squares`, its random part times stretch[k], with probability weight[k]."""
+    """Node node[k] of `squares`, its random part times multiplier[k], with probability weight[k]."""
 
     squares: Squares
     weight: Array
-    lane: Array
-    stretch: Array
+    node: Array
+    multiplier: Array
 
     def _evaluate(self, x: float) -> tuple[float, float]:
-        return _mix(float(x), self.squares, self.weight, self.lane, self.stretch)
+        return _mix(float(x), self.squares, self.weight, self.node, self.multiplier)
 
     def cdf(self, x: float) -> float:
         return float(np.clip(self._evaluate(x)[0], 0, 1))
 
     def quantile(self, p: float) -> float:
         var, dof, offset, offset_var = self.squares
-        c = self.stretch**2
-        mean = c * (var * dof).sum(1)[self.lane] + offset.sum(1)[self.lane]
-        spread = 2 * c**2 * (var * dof * var).sum(1)[self.lane]
-        sd = np.sqrt(spread + 4 * c * (offset * offset_var).sum(1)[self.lane])
+        c = self.multiplier**2
+        mean = c * (var * dof).sum(1)[self.node] + offset.sum(1)[self.node]
+        spread = 2 * c**2 * (var * dof * var).sum(1)[self.node]
+        sd = np.sqrt(spread + 4 * c * (offset * offset_var).sum(1)[self.node])
         # By Cantelli's inequality these bracket every component's quantile.
         low = max(0.0, (mean - sd * math.sqrt((1 - p) / p)).min())
         high = (mean + sd * math.sqrt(p / (1 - p))).max()

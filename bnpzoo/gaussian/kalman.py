@@ -3,7 +3,7 @@
     ds_j = (s_(j+1) - rate s_j) dt + sqrt(drive_j) dW_j,      j = 0 .. d-1
     y_i  = s_0(t_i) + load_i e(t_i) + X_i beta + N(0, noise / weight_i),      beta flat
 
-The optional e is an Ornstein-Uhlenbeck process, with variance `colour`, that forgets at `fade`.
+The optional e is an Ornstein-Uhlenbeck process, with variance `ar_variance`, that forgets at `ar_rate`.
 
 The sweep runs backwards in time. It holds what later data say about u = (s, e, beta) as
 independent pseudo-observations U[j] . u = U[j, -1] of precision D[j], with U unit upper
@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._common import Array, counted
-from .chain import Chain, chain
+from .chain import UNROLLED, Chain, chain
 from .compiled import inline, kernel
 from .packs import (
     WIDTH,
@@ -43,7 +43,7 @@ _INVERSE_FACTORIAL = np.array([1 / math.factorial(k) for k in range(12)])
 
 
 class Knots(NamedTuple):
-    """Sorted, distinct times with their data. A knot of weight 0 is only asked about."""
+    """Sorted times with their data. A knot of weight 0 is only asked about."""
 
     t: Array
     y: Array
@@ -59,8 +59,8 @@ class Dynamics(NamedTuple):
     drive: Array  # (d, lanes)
     rate: Array
     noise: Array
-    fade: Array
-    colour: Array
+    ar_rate: Array
+    ar_variance: Array
 
 
 @inline
@@ -227,15 +227,15 @@ def _sweep(
 ) -> None:
     """One pack of lanes: their final U, D and evidence, and the posterior chain on knots `asked`.
 
-    `axes` has a tuple as long as each of s, (s, e) and u, so each size is compiled apart.
+    `axes` has a tuple as long as each of s and (s, e), then `registers`' argument for each of U, D,
+    A and two rows. Each size is compiled apart, but for a long u one compilation serves them all.
     """
-    (t, y, weight, X, lead, load), (s, state, u), (steps, roots, first) = knots, axes, chain
-    d, m, size, columns = len(s), len(state), len(u), u + (0,)
-    drive, out = packs(lanes), packs(final)
-    rate, precision, fade, colour = drive[d], 1 / drive[d + 1], drive[d + 2], drive[d + 3]
-    U, D, G = registers((u, columns)), registers((u,)), registers((state, state))
-    A, S, push = registers((state, columns)), registers((state, state)), registers((state,))
-    gain, row = registers((columns,)), registers((columns,))
+    (t, y, weight, X, lead, load), (s, state, room), (steps, roots, first) = knots, axes, chain
+    U, D, A = registers(room[0]), registers(room[1]), registers(room[2])
+    gain, row, size = registers(room[3]), registers(room[4]), len(D)
+    d, m, drive, out = len(s), len(state), packs(lanes), packs(final)
+    rate, precision, ar_rate, ar_variance = drive[d], 1 / drive[d + 1], drive[d + 2], drive[d + 3]
+    G, S, push = registers((state, state)), registers((state, state)), registers((state,))
     moment, decay, memory = registers((s + s,)), registers((state,)), registers(((0,),))
     for j in range(size):
         U[j, j], D[j] = pack(1.0), TINY * precision
@@ -246,7 +246,7 @@ def _sweep(
     pending = len(asked)  # asked[pending] is the nearest asked knot to the right
 
     for i in range(len(t) - 1, -1, -1):
-        if pending and asked[pending - 1] == i:
+        while pending and asked[pending - 1] == i:
             if pending < len(asked):
                 _record(m, size, A, S, steps, roots, pending, first)
             pending -= 1
@@ -257,7 +257,7 @@ def _sweep(
             quad += _observe(0, size, row, weight[i] * precision, U, D)
         dt = t[i] - t[i - 1] if i else lead
         if dt <= 0:
-            break
+            continue
         if damped:
             kept = _moments(2 * dt * rate, 2 * d - 2, moment)
             for j in range(d):
@@ -268,8 +268,8 @@ def _sweep(
             moment[k] = power * moment[k] if damped else pack(power * _INVERSE[k + 1])
         _innovation(d, moment, drive, G)
         if m > d:
-            decay[d] = _moments(2 * dt * fade, 0, memory)
-            G[d, d] = colour * 2 * dt * fade * memory[0]
+            decay[d] = _moments(2 * dt * ar_rate, 0, memory)
+            G[d, d] = ar_variance * 2 * dt * ar_rate * memory[0]
         for c in range(m):
             if i or c < d:
                 det *= _diffuse(c, size, G, U, D, gain)
@@ -293,8 +293,8 @@ def _sweep(
     if m > d:  # e starts in its stationary law
         for k in range(size + 1):
             row[k] = pack(k == d)
-        logdet += log(colour)
-        quad += _observe(d, size, row, 1 / colour, U, D)
+        logdet += log(ar_variance)
+        quad += _observe(d, size, row, 1 / ar_variance, U, D)
     for j in range(size):
         if j < d and lead >= 0:  # the state starts at zero, so its rows are news about the rest
             for k in range(d, size + 1):
@@ -313,10 +313,16 @@ def _run(knots: Knots, dynamics: Dynamics, asked: Array, task: str = "") -> tupl
     d, count = dynamics.drive.shape
     m = d + (len(knots.load) > 0)
     size, lanes = m + knots.X.shape[1], packed(np.vstack(dynamics).T)
-    out, axes = np.zeros((len(lanes), size + 2, size + 1, WIDTH)), ((0,) * d, (0,) * m, (0,) * size)
+    out, unrolled = np.zeros((len(lanes), size + 2, size + 1, WIDTH)), size - m <= UNROLLED
     steps, roots = (np.zeros((len(asked), count, m, width)) for width in (size + 1, m))
-    for k in counted(len(lanes), 1e6 / len(knots.t), task):
-        _sweep(axes, knots, lanes[k], out[k], asked, (steps, roots, k * WIDTH))
+    for k in counted(len(lanes), 2e7 / len(knots.t) / max(20, size**2), task):
+        room = tuple(
+            tuple((0,) * n for n in shape) if unrolled else np.zeros((*shape, WIDTH))
+            for shape in ((size, size + 1), (size,), (m, size + 1), (size + 1,), (size + 1,))
+        )
+        _sweep(
+            ((0,) * d, (0,) * m, room), knots, lanes[k], out[k], asked, (steps, roots, k * WIDTH)
+        )
     return unpacked(out, count), steps, roots
 
 

@@ -1,4 +1,4 @@
-"""Gaussian laws over the same points, one in each lane, held in whatever form is cheap to draw from."""
+"""Gaussian laws over the same points, one in each node, held in whatever form is cheap to draw from."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from .chisquare import Squares, compress
 
 @dataclass
 class Gaussians:
-    """Several laws over the same points. Each is a "lane": a row of `mean` and `var`."""
+    """Several laws over the same points. Each is a "node": a row of `mean` and `var`."""
 
     mean: Array
     var: Array
@@ -21,24 +21,24 @@ class Gaussians:
     def noise_size(self) -> int:
         raise NotImplementedError
 
-    def deviations(self, lanes: Array, noise: Array) -> Array:
-        """Turn each row of standard normal `noise` into a draw, less its mean, from its lane."""
+    def deviations(self, nodes: Array, noise: Array) -> Array:
+        """Turn each row of standard normal `noise` into a draw, less its mean, from its node."""
         raise NotImplementedError
 
     def variance_along(self, weights: Array) -> Array:
-        """The variance of weights . f in each lane."""
+        """The variance of weights . f in each node."""
         eye = np.eye(self.noise_size)
-        factors = (self.deviations(np.full(len(eye), lane), eye) for lane in range(len(self.mean)))
+        factors = (self.deviations(np.full(len(eye), node), eye) for node in range(len(self.mean)))
         return np.array([((factor @ weights) ** 2).sum() for factor in factors])
 
     def squares(self, center: Array, weights: Array) -> Squares:
-        """The law of sum(weights * (f - center)^2) in each lane."""
+        """The law of sum(weights * (f - center)^2) in each node."""
         root, eye = np.sqrt(weights), np.eye(self.noise_size)
         var, offset = np.empty((2, *self.mean.shape))
-        for lane in range(len(self.mean)):
-            factor = self.deviations(np.full(len(eye), lane), eye) * root
-            var[lane], axes = np.linalg.eigh(factor.T @ factor)
-            offset[lane] = ((self.mean[lane] - center) * root) @ axes
+        for node in range(len(self.mean)):
+            factor = self.deviations(np.full(len(eye), node), eye) * root
+            var[node], axes = np.linalg.eigh(factor.T @ factor)
+            offset[node] = ((self.mean[node] - center) * root) @ axes
         return compress(var.clip(0), offset**2, np.ones(len(root)))
 
 
@@ -52,12 +52,12 @@ class Independent(Gaussians):
     def noise_size(self) -> int:
         return len(self.count)
 
-    def deviations(self, lanes: Array, noise: Array) -> Array:
+    def deviations(self, nodes: Array, noise: Array) -> Array:
         pooled = self.count != 1
         if pooled.any():
             noise = noise.copy()
             noise[:, pooled] = _chi(self.count[pooled], noise[:, pooled])
-        return np.sqrt(self.var)[lanes] * noise
+        return np.sqrt(self.var)[nodes] * noise
 
     def variance_along(self, weights: Array) -> Array:
         return self.var @ weights**2
@@ -100,16 +100,16 @@ class Linear(Gaussians):
     def noise_size(self) -> int:
         return self.terms.noise_size + self.mean.shape[1]
 
-    def deviations(self, lanes: Array, noise: Array) -> Array:
+    def deviations(self, nodes: Array, noise: Array) -> Array:
         (matrix, rest), used = self._parts, self.terms.noise_size
         return (
-            self.terms.deviations(lanes, noise[:, :used]) @ matrix + rest[lanes] * noise[:, used:]
+            self.terms.deviations(nodes, noise[:, :used]) @ matrix + rest[nodes] * noise[:, used:]
         )
 
 
 @dataclass
-class Lanewise(Gaussians):
-    """Lanes that each turn `size` standard normals into deviations in their own way."""
+class Nodewise(Gaussians):
+    """Nodes that each turn `size` standard normals into deviations in their own way."""
 
     size: int
     spread: Callable[[int, Array], Array]
@@ -118,16 +118,16 @@ class Lanewise(Gaussians):
     def noise_size(self) -> int:
         return self.size
 
-    def deviations(self, lanes: Array, noise: Array) -> Array:
-        starts = np.flatnonzero(np.diff(lanes, prepend=-1))
+    def deviations(self, nodes: Array, noise: Array) -> Array:
+        starts = np.flatnonzero(np.diff(nodes, prepend=-1))
         return np.vstack(
-            [self.spread(g, z) for g, z in zip(lanes[starts], np.split(noise, starts[1:]))]
+            [self.spread(g, z) for g, z in zip(nodes[starts], np.split(noise, starts[1:]))]
         )
 
 
-def certain(values: Array) -> Lanewise:
-    """Lanes with no spread."""
-    return Lanewise(values, 0 * values, 0, lambda _, z: np.zeros((len(z), values.shape[1])))
+def certain(values: Array) -> Nodewise:
+    """Nodes with no spread."""
+    return Nodewise(values, 0 * values, 0, lambda _, z: np.zeros((len(z), values.shape[1])))
 
 
 @dataclass
@@ -141,8 +141,8 @@ class Scaled(Gaussians):
     def noise_size(self) -> int:
         return self.source.noise_size
 
-    def deviations(self, lanes: Array, noise: Array) -> Array:
-        return self.gain * self.source.deviations(lanes, noise)
+    def deviations(self, nodes: Array, noise: Array) -> Array:
+        return self.gain * self.source.deviations(nodes, noise)
 
     def squares(self, center: Array, weights: Array) -> Squares:
         return Independent(self.mean, self.var, self.source.count).squares(center, weights)

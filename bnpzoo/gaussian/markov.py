@@ -74,8 +74,8 @@ def stacked(xp: Any, M: Matrix) -> Tensor:
 def bridge(
     t: Array, lead: float, states: Array, dynamics: Dynamics, at: Array, read: Array, order: Array
 ) -> Chain:
-    """The prior's law at sorted times `at`, given each lane's `states` at times t."""
-    lanes, _, d = states.shape
+    """The prior's law at sorted times `at`, given each node's `states` at times t."""
+    nodes, _, d = states.shape
     rate, drive = dynamics.rate[:, None], list(dynamics.drive[:, :, None])
     right = np.searchsorted(t, at, side="right")
     follows = np.r_[False, np.diff(right) == 0]  # no knot lies between this point and the last
@@ -94,5 +94,5 @@ def bridge(
     shift = keep @ T1 @ known_left + gain @ padded[:, right + 1]
     steps = np.concatenate([keep @ T1 * follows[:, None, None], -shift], axis=-1)
     roots = stacked(np, cholesky(np, [list(row) for row in np.moveaxis(cov, (2, 3), (0, 1))]))
-    start, root, X = np.zeros((lanes, d)), np.zeros((lanes, d, d)), np.zeros((len(at), 0))
+    start, root, X = np.zeros((nodes, d)), np.zeros((nodes, d, d)), np.ones((len(at), 1))
     return chain(start, root, steps.swapaxes(0, 1), roots.swapaxes(0, 1), read, X, order)

@@ -29,30 +29,30 @@ def box_norm(center: Array, widths: Array) -> Callable[[Array], Array]:
 
 
 class Weights(NamedTuple):
-    """Component k is lane[k] with its spread times stretch[k]. Sorted by lane."""
+    """Component k is node[k] with its spread times multiplier[k]. Sorted by node."""
 
     weight: Array
-    lane: Array
-    stretch: Array
+    node: Array
+    multiplier: Array
 
     @classmethod
     def equal(cls, count: int) -> "Weights":
         return cls(np.full(count, 1 / count), np.arange(count), np.ones(count))
 
-    def within(self, lanes: Array) -> "Weights":
-        """Conditioned on the lanes in a mask, which are numbered afresh."""
-        weight, lane, stretch = (values[lanes[self.lane]] for values in self)
-        return Weights(weight / weight.sum(), (lanes.cumsum() - 1)[lane], stretch)
+    def within(self, nodes: Array) -> "Weights":
+        """Conditioned on the nodes in a mask, which are numbered afresh."""
+        weight, node, multiplier = (values[nodes[self.node]] for values in self)
+        return Weights(weight / weight.sum(), (nodes.cumsum() - 1)[node], multiplier)
 
 
 @dataclass
 class Mixture:
-    """A posterior over some points. `build` makes its lanes, a block at a time."""
+    """A posterior over some points. `build` makes its nodes, a block at a time."""
 
     build: Callable[[slice], Gaussians]
     weights: Weights
-    lane_size: float  # numbers that one lane holds
-    normal: bool = True  # if not, only the lanes' moments and draws can be used
+    node_size: float  # numbers that one node holds
+    normal: bool = True  # if not, only the nodes' moments and draws can be used
     SIMULATED = 40_000
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -66,25 +66,27 @@ class Mixture:
         return self.build(slice(None))
 
     def _blocks(self) -> Iterator[tuple[Gaussians, Weights]]:
-        weight, lane, stretch = self.weights
-        lanes = int(lane[-1]) + 1
-        if lanes == 1 or lanes * self.lane_size <= BLOCK:
+        weight, node, multiplier = self.weights
+        nodes = int(node[-1]) + 1
+        if nodes == 1 or nodes * self.node_size <= BLOCK:
             yield self._whole, self.weights
             return
-        for block in batches(lanes, BLOCK / self.lane_size, "posterior"):
-            own = slice(*np.searchsorted(lane, [block.start, block.stop]))
-            yield self.build(block), Weights(weight[own], lane[own] - block.start, stretch[own])
+        for block in batches(nodes, BLOCK / self.node_size, "posterior"):
+            own = slice(*np.searchsorted(node, [block.start, block.stop]))
+            yield self.build(block), Weights(weight[own], node[own] - block.start, multiplier[own])
 
     @cached_property
     def _moments(self) -> tuple[Array, Array]:
         base: Any = None
         first, second = np.zeros(()), np.zeros(())
-        for laws, (weight, lane, stretch) in self._blocks():
-            share = np.bincount(lane, weight)
+        for laws, (weight, node, multiplier) in self._blocks():
+            share = np.bincount(node, weight)
             base = laws.mean[share.argmax()] if base is None else base
             offset = laws.mean - base
             first = first + share @ offset
-            second = second + share @ offset**2 + np.bincount(lane, weight * stretch**2) @ laws.var
+            second = (
+                second + share @ offset**2 + np.bincount(node, weight * multiplier**2) @ laws.var
+            )
         return base + first, np.sqrt((second - first**2).clip(0))
 
     @property
@@ -106,16 +108,16 @@ class Mixture:
     def paths(self, size: int, rng: np.random.Generator) -> Iterator[Array]:
         """`size` draws in batches, component by component, each in its fair number."""
         done, start = 0.0, rng.random()
-        for laws, (weight, lane, stretch) in self._blocks():
+        for laws, (weight, node, multiplier) in self._blocks():
             edges = np.floor((done + np.r_[0, weight.cumsum()]).round(12).clip(0, 1) * size + start)
             done += weight.sum()
             picks = np.repeat(np.arange(len(weight)), np.diff(edges).astype(int))
             for part in batches(len(picks), 1e6 / max(1, laws.noise_size) + 16, "draws"):
                 own = picks[part]
                 noise = rng.standard_normal((laws.noise_size, len(own))).T
-                paths = laws.deviations(lane[own], noise)
-                paths *= stretch[own, None]
-                yield np.add(paths, laws.mean.T[:, lane[own]].T, out=paths)
+                paths = laws.deviations(node[own], noise)
+                paths *= multiplier[own, None]
+                yield np.add(paths, laws.mean.T[:, node[own]].T, out=paths)
 
     def draws(self, size: int, rng: np.random.Generator) -> Array:
         """Independent draws, in random order."""
@@ -139,11 +141,11 @@ class Mixture:
         blocks = [(laws.mean[:, points], laws.var[:, points]) for laws, _ in self._blocks()]
         mean, var = np.concatenate(blocks, axis=1)
         mean, sd = ((mean - center) / unit).T, (np.sqrt(var) / unit + 1e-12).T
-        weight, lane, stretch = self.weights
+        weight, node, multiplier = self.weights
 
         def excess(z: Array, p: Array, i: Array) -> Array:
-            spread = sd[i][..., lane] * stretch
-            return special.ndtr((z[..., None] - mean[i][..., lane]) / spread) @ weight - p
+            spread = sd[i][..., node] * multiplier
+            return special.ndtr((z[..., None] - mean[i][..., node]) / spread) @ weight - p
 
         z, p = np.empty((len(p), len(center))), np.asarray(p)[:, None]
         reach = 1 / np.sqrt(np.minimum(p, 1 - p))  # Chebyshev's inequality brackets the root
@@ -180,10 +182,10 @@ class Mixture:
 
         def excess(radius: float) -> float:
             total = -level
-            for laws, (weight, lane, stretch) in self._blocks():
-                for own in batches(len(lane), 1e6 / size):
-                    gap = laws.mean[lane[own], :size] - center
-                    sd = np.sqrt(laws.var[lane[own], :size]) * stretch[own, None] + 1e-300
+            for laws, (weight, node, multiplier) in self._blocks():
+                for own in batches(len(node), 1e6 / size):
+                    gap = laws.mean[node[own], :size] - center
+                    sd = np.sqrt(laws.var[node[own], :size]) * multiplier[own, None] + 1e-300
                     inside = special.ndtr((radius * widths - gap) / sd) - special.ndtr(
                         (-radius * widths - gap) / sd
                     )

@@ -126,9 +126,7 @@ def _array(context: Any, builder: Any, kind: Any, data: Any, shape: list) -> Any
     return array._getvalue()
 
 
-@intrinsic
-def packs(_: Any, array: Any) -> tuple | None:
-    """A C-ordered array's last axis, of length WIDTH, as packs. The caller keeps the array alive."""
+def _view(array: Any) -> tuple | None:
     kind = types.Array(_PACK, array.ndim - 1, "C", aligned=False)
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
@@ -140,11 +138,20 @@ def packs(_: Any, array: Any) -> tuple | None:
 
 
 @intrinsic
-def registers(_: Any, axes: Any) -> tuple:
+def packs(_: Any, array: Any) -> tuple | None:
+    """A C-ordered array's last axis, of length WIDTH, as packs. The caller keeps the array alive."""
+    return _view(array)
+
+
+@intrinsic
+def registers(_: Any, axes: Any) -> tuple | None:
     """Zero packs on the stack, with an axis as long as each tuple in `axes`.
 
     A tuple's length is part of its type, so loops over these unroll and leave them in registers.
+    Where that would take too many, `axes` is an array of zeros to use in their place.
     """
+    if isinstance(axes, types.Array):
+        return _view(axes)
     shape, kind = [len(axis) for axis in axes], types.Array(_PACK, len(axes), "C")
 
     def generate(context: Any, builder: Any, *_: Any) -> Any:

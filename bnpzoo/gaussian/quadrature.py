@@ -6,7 +6,7 @@ finer until rules that use only half of its nodes agree with it.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from .search import Objective, Peaks
 
 DROP = 14.0  # the furthest that any lattice follows the log density down
 KEPT = 400
+STRATIFIED_ERROR = 0.06  # in the hyperparameters' posterior sds
 MAX_NODES = 300_000
 
 
@@ -83,10 +84,11 @@ class Rule:
     weights: Array
     error: float
     basis: Array | None = None
+    denser: Callable[[], "Rule"] | None = None  # a rule with enough nodes to draw from
 
     def thinned(self) -> "Rule":
         """At most about KEPT nodes of an importance sample, as each costs a pass for every curve."""
-        if self.basis is not None or len(self.weights) <= KEPT:
+        if self.basis is not None or self.denser or len(self.weights) <= KEPT:
             return self
         order = np.argsort(self.points.sum(axis=1))  # stratifies the resampling
         picks = fair_picks(self.weights[order], KEPT)
@@ -99,6 +101,8 @@ class Rule:
         Between the nodes of a lattice `f` is interpolated by cubics, so draws are continuous
         and cost no pass over the data.
         """
+        if self.denser:
+            return self.denser().sample(f, size, rng)
         if self.basis is None:
             picks, inverse = np.unique(
                 rng.choice(len(self.weights), size, p=self.weights), return_inverse=True
@@ -192,6 +196,53 @@ def lattice(f: Objective, peaks: Peaks, mesh: Mesh = FINE) -> Rule | None:
         need = np.log(0.7 * mesh.tolerance / 2) / np.log(gaps.clip(1e-9, 1) / 2)
         need = np.where(gaps > mesh.tolerance, need.clip(1.15, 2.5), 1.0)
         basis = basis / np.where(halves, need[:, None], 1.0).max(axis=0)
+    return None
+
+
+@cache
+def _latin(size: int, dims: int) -> Array:
+    """A Latin hypercube of cell centres, symmetric, and with columns next to uncorrelated."""
+    rng, scores = np.random.default_rng(0), special.ndtri((np.arange(size) + 0.5) / size)
+    half = rng.standard_normal((size // 2, dims))
+    for _ in range(20):
+        half = half @ np.linalg.inv(np.linalg.cholesky(half.T @ half)).T
+        half = scores[np.vstack([half, -half]).argsort(axis=0).argsort(axis=0)][: size // 2]
+    return special.ndtr(np.vstack([half, -half]))
+
+
+def stratified(f: Objective, peaks: Peaks) -> Rule | None:
+    """For nearly independent coordinates: a Latin hypercube through each one's own profile.
+
+    Weights correct for what the profiles miss. If those are too uneven even on a larger design,
+    there is no rule.
+    """
+    origin, dims = peaks.point[0], peaks.point.shape[1]
+    root = np.linalg.cholesky(_covariance(peaks.hessian[0]))
+    side = np.array([1, 2, 3.2, 6, 14])  # a likelihood can level off, so go far
+    steps = np.r_[-side[::-1], 0, side]
+    heights = f((origin + steps[:, None] * root.T[:, None]).reshape(-1, dims)).reshape(dims, -1)
+    z = np.interp(np.linspace(0, len(steps) - 1, 16 * len(steps) - 15), range(len(steps)), steps)
+    middles = (z[1:] + z[:-1]) / 2
+    # Less a normal's, a log density is nearly straight between the steps.
+    bend = np.minimum(steps**2, 9) / 2, np.minimum(middles**2, 9) / 2
+    heights = (heights - heights.max(axis=1, keepdims=True)).clip(-60) + bend[0]
+    profiles = np.array([np.interp(middles, steps, own) for own in heights]) - bend[1]
+    mass = special.softmax(profiles + np.log(np.diff(z)), axis=1)
+    totals = np.pad(mass.cumsum(axis=1), ((0, 0), (1, 0)))
+
+    def rule(cube: Array) -> Rule:
+        drawn = np.array([np.interp(u, total, z) for u, total in zip(cube.T, totals)])
+        cells = np.searchsorted(z, drawn).clip(1, len(middles)) - 1
+        points = origin + drawn.T @ root.T
+        weights = special.softmax(f(points) - np.take_along_axis(profiles, cells, 1).sum(axis=0))
+        unevenness = (weights**2).sum() - 1 / len(cube)
+        return Rule(points, weights, float(np.sqrt(abs(unevenness) + (1.5 / len(cube)) ** 2)))
+
+    denser = cache(lambda: rule(_latin(4096, dims)))
+    for size in 32 * 2 ** np.arange(dims > 6, 5):
+        found = rule(_latin(int(size), dims))
+        if found.error < STRATIFIED_ERROR:
+            return replace(found, denser=denser)
     return None
 
 

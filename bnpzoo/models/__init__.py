@@ -1,1 +1,1 @@
-"""The zoo. A model checks its data, settles its priors, and reduces itself to a structure."""
+"""The zoo. A model checks its data, settles its priors, and reduces itself to a solver."""

@@ -1,50 +1,41 @@
 """What every model shares."""
 
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._common import Array, declared, resource
+from .._common import Array, declared
 from ..data.axis import Axis
 from ..data.inputs import one_of, plane_points, positive, whole
 from ..hyperpriors import Hyper, fix
 from ..planning.support import choose
-from ..solvers.base import Query, Structure
-
-GRID_POINTS = 200
-
-
-class StanProgram(NamedTuple):
-    """A Stan program with its includes written in, and its data."""
-
-    code: str
-    data: dict[str, Any]
+from ..programs import program_for
+from ..programs.base import Program, StanProgram
+from ..solvers.base import Solver
+from ..terms.contrast import Contrast, Piece, Query
+from ..terms.predictor import GRID_POINTS
 
 
-def stan_source(name: str) -> str:
-    text = (resource("stan", "stan") / name).read_text(encoding="utf-8")
+class Domain(NamedTuple):
+    """Where one of a model's curves lives."""
 
-    def included(match: re.Match[str]) -> str:
-        return "".join(match[1] + line for line in stan_source(match[2]).splitlines(keepends=True))
-
-    return re.sub(r"^( *)#include (\S+)\n", included, text, flags=re.MULTILINE)
+    axis: Axis
+    labels: tuple[str, str]
+    grid: Array  # its default points, as numbers
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    axis: Axis = field(default=Axis(), init=False)
-    labels: tuple[str, str] = field(default=("x", "y"), init=False)
+    """A declaration. Its `plan` and its `solver` are made when they are first needed."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return declared(self)
+        return declared(self, "plan")
 
     def _set(self, **values: Any) -> None:
-        for name, value in values.items():
-            object.__setattr__(self, name, value)
+        vars(self).update(values)
 
     @property
     def entry(self) -> str:
@@ -52,12 +43,35 @@ class Model:
         return type(self).__name__
 
     @cached_property
-    def structure(self) -> Structure:
+    def plan(self) -> Any:
+        """Every choice that the answers depend on, beyond what was declared. A saved fit keeps it."""
         raise NotImplementedError
 
-    def structure_for(self, engine: str) -> Structure:
-        """An engine that solves a stand-in for the model gets the stand-in's structure."""
-        return self.structure
+    @cached_property
+    def solver(self) -> Solver:
+        raise NotImplementedError
+
+    def plan_for(self, engine: str) -> Any:
+        """The plan, with whatever else this engine's answers depend on."""
+        return self.plan
+
+    def solver_for(self, engine: str) -> Solver:
+        """An engine that solves a stand-in for the model gets the stand-in's solver."""
+        return self.solver
+
+    @property
+    def program(self) -> Program:
+        return program_for(self.solver)
+
+    # The model's own curve
+
+    @property
+    def axis(self) -> Axis:
+        return self.domain(None).axis
+
+    @property
+    def labels(self) -> tuple[str, str]:
+        return self.domain(None).labels
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -75,33 +89,9 @@ class Model:
         return self.grid
 
     @property
-    def scatter(self) -> tuple[Array, Array] | None:
-        """Noisy values of the curve itself, if the model has any."""
+    def fitted(self) -> Query | None:
+        """What a fit's `mean` gives when not told where, if that is more than its own curve."""
         return None
-
-    def scatter_of(self, part: Any) -> tuple[Array, Array] | None:
-        return self.scatter if part is None else None
-
-    @property
-    def whole(self) -> tuple:
-        """The whole curve as weights on the model's own curves."""
-        prior = getattr(self, "prior", None)
-        return tuple((name, 1.0) for name in (prior if isinstance(prior, Mapping) else [""]))
-
-    def labels_of(self, part: Any) -> tuple[str, str]:
-        return self.labels
-
-    def curve_name(self, part: Any) -> str:
-        return ""
-
-    def observable(self, part: Any) -> Any:
-        """The curve about which a new observation of `part` scatters."""
-        if part is not None:
-            raise ValueError("only the whole curve is observed")
-
-    def for_derivative(self, deriv: int, part: Any) -> "Model":
-        """The model to refit for a derivative that this one's prior leaves open."""
-        return self
 
     @property
     def count(self) -> int:
@@ -117,59 +107,83 @@ class Model:
     def link(self) -> str:
         return "identity"
 
-    @property
-    def roughness(self) -> str | None:
-        """The scale that `confidence_band` raises, where that band's coverage has been measured."""
-        return None
-
-    def rougher(self, part: Any) -> tuple[str, ...]:
-        """The scales that it raises for one of the model's curves."""
-        return (str(self.roughness),)
-
-    def widening(self, fit: Any, query: Query, sd: Array) -> Array:
-        """Its factor on the posterior `sd`, for ways in which real data depart from the model."""
-        return np.ones(len(sd))
-
-    def curve_dof(self, fit: Any) -> float:
-        """The effective degrees of freedom in one curve."""
-        return fit.edf
-
     def observed(self) -> dict[str, Any]:
         """`idata`'s observed data, as name -> (dims, values)."""
         raise NotImplementedError
+
+    def reported(self) -> dict[str, tuple[Query, str, Any]]:
+        """What `idata` holds besides f, as name -> (its query, its dimension, that one's values)."""
+        return {}
 
     def efficient_sd(self, fit: Any, psi: Any) -> float | None:
         """The least sd that theory allows for the integral of psi * f, where it is known."""
         return None
 
-    def select(self, **choice: Any) -> Any:
-        """The structure's name for one of the model's curves."""
+    # Its other curves
+
+    @property
+    def whole(self) -> Contrast:
+        return Contrast(((Piece("f"), 1.0),))
+
+    def select(self, **choice: Any) -> Contrast | None:
+        """One of the model's curves, by the user's labels. None is its own."""
         if choice:
             raise ValueError(
                 f"this {type(self).__name__} has one curve, so no {next(iter(choice))}="
             )
+        return None
 
-    def query(self, at: Any, deriv: int, part: Any = None) -> Query:
-        """A checked request for the curve at the user's points; by default, on the grid."""
-        points = (
-            self.grid
-            if at is None
-            else (self.axis.encode if self.grid.ndim == 1 else plane_points)("at", at)
-        )
-        if not len(points):
+    def domain(self, contrast: Contrast | None) -> Domain:
+        raise NotImplementedError
+
+    def points_of(self, contrast: Contrast | None) -> Array | None:
+        return self.points
+
+    def scatter_of(self, contrast: Contrast | None) -> tuple[Array, Array] | None:
+        """Noisy values of a curve, if the data are such."""
+        return None
+
+    def places(self, query: Query, contrast: Contrast | None) -> Array:
+        """A query's points, in the domain of the curve that it was made for."""
+        return query.at
+
+    def is_continuous(self, contrast: Contrast | None) -> bool:
+        """Whether a curve has values between the points of its grid."""
+        return True
+
+    def has_response(self, contrast: Contrast | None) -> bool:
+        """Whether the inverse link makes a mean response of a curve."""
+        return contrast is None
+
+    def for_derivative(self, deriv: int, contrast: Contrast | None) -> "Model":
+        """The model to refit for a derivative that this one's prior leaves open."""
+        return self
+
+    def encode(self, at: Any, contrast: Contrast | None) -> Query:
+        """The user's points as numbers."""
+        axis, _, grid = self.domain(contrast)
+        return Query((axis.encode if grid.ndim == 1 else plane_points)("at", at), 0, contrast)
+
+    def query(self, at: Any, deriv: int, contrast: Contrast | None = None) -> Query:
+        """A checked request for a curve at the user's points; by default, on its grid."""
+        grid = self.domain(contrast).grid
+        query = Query(grid, 0, contrast) if at is None else self.encode(at, contrast)
+        if not len(query.at):
             raise ValueError("at is empty")
-        if whole("deriv", deriv, 0) and points.ndim > 1:
+        if whole("deriv", deriv, 0) and grid.ndim > 1:
             raise ValueError("a surface has no deriv=")
-        return Query(points, deriv, part)
+        return query._replace(deriv=deriv)
+
+    # Its programs
 
     def hypers(self, fixed: Mapping[str, float] | None = None) -> tuple[Hyper, ...]:
         """The hyperparameters, with those named in `fixed` held at its values."""
-        names = [h.name for h in self.structure.hypers]
+        names = [h.name for h in self.plan.hypers]
         values = {
             one_of("a fixed name", name, names): positive(name, v)
             for name, v in (fixed or {}).items()
         }
-        return fix(self.structure.hypers, **values)
+        return fix(self.plan.hypers, **values)
 
     def to_pymc(
         self,
@@ -184,41 +198,15 @@ class Model:
         hyperparameters, for `pymc.sample_posterior_predictive`; that is the default only when
         there would be nothing else to sample.
         """
-        import pymc as pm
-        import pytensor
-        import pytensor.tensor as pt
-
         form, hypers = choose(self.entry, "hb", "pymc", parameterization)[1], self.hypers(fixed)
-        continuous = [h for h in hypers if not h.choices]
-        with pytensor.config.change_flags(floatX="float64"), pm.Model() as model:
-            theta = {
-                h.name: h.prior.to_pymc(h.name) if h.free else pt.constant(h.value, dtype="float64")
-                for h in continuous
-            }
-            theta |= {h.name: h for h in hypers if h.choices}
-            self.structure.holding(hypers).pymc(theta, form)
-            if form == "marginal" and (not model.free_RVs if curve is None else curve):
-                self.structure.pymc_conditional(theta)
-        return model
+        return program_for(self.solver.with_fixed(hypers)).to_pymc(hypers, form, curve)
 
     def to_stan(
         self, parameterization: str | None = None, *, fixed: Mapping[str, float] | None = None
     ) -> StanProgram:
         """The model as a Stan program and its data. Its `theta` lists the hyperparameters in order."""
         form, hypers = choose(self.entry, "hb", "stan", parameterization)[1], self.hypers(fixed)
-        name, data = self.structure.holding(hypers).stan(form)
-        continuous = [h for h in hypers if not h.choices]
-        data |= {
-            "H": len(continuous),
-            "family": [h.prior.stan_family if h.free else 0 for h in continuous],
-            "args": [(*(h.prior.arguments if h.free else [h.value]), 0.0)[:2] for h in continuous],
-            "F": sum(h.free for h in continuous),
-            "log_center": [np.log(h.prior.quantile(0.5)) for h in continuous if h.free],
-        }
-        for terms, log_prob in (h.states() for h in hypers if h.choices):
-            data |= {"S": len(terms), "terms": terms, "log_prob_terms": log_prob}
-        plain = {key: np.asarray(value).tolist() for key, value in data.items()}
-        return StanProgram(stan_source(f"{name}.stan"), plain)
+        return program_for(self.solver.with_fixed(hypers)).to_stan(hypers, form)
 
     def describe(self) -> list[str]:
         """Lines that say what the data and the prior are."""
@@ -226,9 +214,4 @@ class Model:
 
     def __repr__(self) -> str:
         first, *rest = self.describe()
-        lines = [
-            f"{type(self).__name__}: {first}",
-            *rest,
-            *(str(h) for h in self.structure.hypers if not h.hidden),
-        ]
-        return "\n  ".join(lines)
+        return "\n  ".join([f"{type(self).__name__}: {first}", *rest, *map(str, self.hypers())])

@@ -1,121 +1,83 @@
-"""Any linear inverse problem: y ~ N(forward @ f(grid), sigma^2), f ~ polynomial + prior.
+"""Any linear inverse problem: y ~ N(forward @ f(grid), sigma^2), f ~ polynomial + prior."""
 
-See solvers/features.py.
-"""
-
-from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._common import Array
+from ..data.columns import Column, Reader, complete_rows
 from ..data.inputs import frozen, numbers, whole
+from ..likelihoods import Gaussian
 from ..operators import check_forward
-from ..priors.process import IntegratedBM, Matern, Scales, ThinPlate
-from ..solvers.base import Query
-from ..solvers.blocks import Representers
-from ..solvers.design import Design
-from ..solvers.features import Basis
-from ..solvers.rotated import Rotated
-from . import expansion
-from .rows import RowModel
+from ..planning import checks
+from ..planning.problem import Problem
+from ..terms.predictor import Predictor
+from .shorthand import CUBIC
+from .with_terms import TermModel, smooths_of
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class LinearInverse(expansion.Summed, RowModel):
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class LinearInverse(TermModel):
     """Measurements y of `forward @ f(grid)`, where `forward` includes the cells' widths.
 
     `grid` defaults to even points from 0 to 1. `prior` is as for `GPRegression`.
     """
 
-    y: Any
-    forward: Any
-    grid: Any = None
-    prior: Any = IntegratedBM()
-    _: KW_ONLY
-    poly_degree: Any = None
-    sizes: Any = field(default=None, init=False)
-    basis_error: float = field(default=0.0, init=False)
+    forward: Array
 
-    def __post_init__(self) -> None:
-        terms, shape = expansion.components(self.prior), np.shape(self.forward)
-        if isinstance(self.prior, ThinPlate):
+    def __init__(
+        self,
+        y: Any,
+        forward: Any,
+        grid: Any = None,
+        prior: Any = CUBIC,
+        *,
+        poly_degree: int | None = None,
+        sigma: Any = None,
+        weights: Any = None,
+    ) -> None:
+        if getattr(prior, "dims", 1) > 1:
             raise ValueError("LinearInverse is for a curve on the line; use priors.IntegratedBM()")
-        if len(shape) != 2:
+        if len(shape := np.shape(forward)) != 2:
             raise ValueError(f"forward must be a matrix, but has shape {shape}")
         check_forward(*shape)
-        dense = self.forward.toarray() if hasattr(self.forward, "toarray") else self.forward
+        dense = forward.toarray() if hasattr(forward, "toarray") else forward
         forward = numbers("forward", np.ravel(dense)).reshape(shape)
-        grid = np.linspace(0, 1, shape[1]) if self.grid is None else numbers("grid", self.grid)
+        grid = np.linspace(0, 1, shape[1]) if grid is None else numbers("grid", grid)
         if len(grid) != shape[1] or len(np.unique(grid)) < max(len(grid), 2):
             raise ValueError(
                 f"grid must hold {shape[1]} distinct points, one for each column of forward"
             )
-        degree, least = expansion.poly_degree(self.prior, self.poly_degree)
-        whole("poly_degree", degree, least, 5)
-        prior = terms if isinstance(self.prior, Mapping) else self.prior
-        self._set(grid=frozen(grid), poly_degree=degree, prior=prior, labels=("x", "f"))
-        self._keep({"y": numbers("y", self.y, missing=True), "forward": forward})
-        self._enough(degree + 3)
-        if not self.forward.any():
-            raise ValueError("forward is all zeros")
-        if self.noise.free and not self.spread:
-            raise ValueError("y is constant, so its noise cannot be learned; give sigma")
-        if not self._known_shape:
-            start = expansion.first_sizes(self.prior, np.ptp(grid))
-            sized = expansion.settle(
-                self._on_features, start, grid[:: len(grid) // 200 + 1], expansion.MAX_CYCLES
-            )
-            self._set(sizes=sized.sizes, basis_error=sized.error, structure=sized.structure)
-        self.structure  # noqa: B018 - checks that the data determine the polynomial
-
-    @property
-    def _known_shape(self) -> bool:
-        """Whether the prior is known up to scale, and the problem small enough to solve as it is."""
-        fixed = isinstance(self.prior, Matern) and isinstance(self.prior.length, float)
-        small = min(self.forward.shape) <= expansion.MAX_KNOTS
-        return small and (fixed or isinstance(self.prior, IntegratedBM))
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        return float(self.grid.min()), float(self.grid.max())
-
-    def _data(self) -> tuple:
-        span, count = np.ptp(self.grid), len(self.y)
-        gain = np.sqrt(np.mean(np.abs(self.forward).sum(axis=1) ** 2))  # the size of y when f is 1
-        noise = self.noise.typical if self.noise.free else self.noise.value
-        noise = noise / np.sqrt(self.extra.mean()) / gain
-        scales = Scales(span, span / min(count, 200), count, self.spread / gain or noise, noise)
-        hypers = (*expansion.prior_hypers(self.prior, scales), self.noise)
-        return self.grid, self.y, self.extra, 0.0, 0, 0.0, hypers, self.forward
-
-    def _on_features(self, sizes: expansion.Sizes) -> Basis:
-        return Basis(
-            expansion.spectral_design(self.prior, self.poly_degree, self.interval, sizes),
-            *self._data(),
+        reader = Reader()
+        predictor = Predictor.of(term.bind(reader) for term in smooths_of(grid, prior, poly_degree))
+        outcome, likelihood = Column("f", numbers("y", y, missing=True)), Gaussian(sigma, weights)
+        rows = complete_rows(
+            [("y", outcome.values), ("forward", forward[:, 0]), *likelihood.per_row().items()]
         )
+        self._set(
+            outcome=outcome.kept(rows),
+            predictor=predictor,
+            likelihood=likelihood.kept(rows),
+            dropped=int((~rows).sum()),
+            forward=frozen(forward[rows]),
+        )
+        whole("poly_degree", self.poly_degree, checks.least_degree(self.smooths), 5)
+        checks.check_indirect(self.declared, self.dropped)
+        checks.check_sizes(self.declared)
 
     @cached_property
-    def structure(self) -> Basis:
-        if self.sizes:
-            return self._on_features(self.sizes)
-        (start, stop), (rows, cells) = self.interval, self.forward.shape
-        t = (self.grid - start) / (stop - start)
-        seen = self.forward / np.abs(self.forward).max() if rows < cells else None
-        design = Design(
-            [Representers(self.prior, stop - start, t, seen)], self.poly_degree, start, stop - start
-        )
-        return Rotated(design, *self._data())
+    def declared(self) -> Problem:
+        return Problem(self.y, self.predictor, self.likelihood, self.forward)
 
-    @property
-    def row_query(self) -> Query:
-        return Query(self.grid)
+    @cached_property
+    def grid(self) -> Array:
+        return self.predictor.along[0].values
 
-    def row_means(self, f: Array) -> Array:
-        return f @ self.forward.T
+    def row_means(self, eta: Array) -> Array:
+        return eta @ self.forward.T
 
     def describe(self) -> list[str]:
-        lines = [f"{super().describe()[0]}, of a curve on {len(self.grid):,} cells"]
-        return lines + expansion.describe(self)
+        first = f"{self._count_line()}, of a curve on {len(self.grid):,} cells"
+        return [first, *self._prior_lines(), *self._basis_lines()]

@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 
 from .._common import Array
+from ..data.axis import Axis
 from ..data.inputs import frozen, numbers, one_of, positive, whole
-from ..hyperpriors import Hyper, Spec, check_spec, noise_hyper
-from ..priors.wavelet import GaussianWavelet, UniformWavelet, WaveletPrior
-from ..solvers.base import Query, Structure
-from ..solvers.schrodinger import Potential, best_constant
+from ..hyperpriors import Spec, check_spec
+from ..planning.schrodinger import MAX_COEFFICIENTS, SchrodingerPlan, make_plan, rough_noise
+from ..priors.wavelet import UniformWavelet, WaveletPrior
+from ..solvers.base import Solver
+from ..solvers.schrodinger import Potential
 from ..solvers.schrodinger_grid import Grid, even_points
 from ..solvers.schrodinger_linear import Linearized
 from ..solvers.schrodinger_series import U
-from .base import Model
+from ..terms.contrast import Contrast, Query
+from .base import Domain, Model
 
 MAX_SIDE = {1: 4095, 2: 127}
-MAX_COEFFICIENTS = 256
-SMOOTHNESS = 1.0  # assumed of f in setting the levels; a low value errs towards more
 
 
 def _observations(obs: Any) -> Array:
@@ -59,20 +60,6 @@ def _frame(boundary: Any, m: int, dims: int) -> Array:
     return frame
 
 
-def _rough_noise(obs: Array, grid: Grid) -> float:
-    """From what a cubic leaves of each five neighbours in a row, or a constant f of them all."""
-    residual = obs.ravel() - grid.solve(np.exp(best_constant(obs.ravel(), grid)))
-    seen = np.flatnonzero(np.isfinite(residual))
-    runs = seen[np.arange(len(seen) - 4)[:, None] + np.arange(5)]
-    runs = runs[runs[:, 0] // grid.m == runs[:, -1] // grid.m]
-    if len(runs) >= 5:
-        weights = 1 / (runs[:, :, None] - runs[:, None] + np.eye(5)).prod(axis=2)
-        left = (weights * residual[runs]).sum(axis=1) / np.linalg.norm(weights, axis=1)
-    else:
-        left = residual[seen]
-    return float(max(np.sqrt(np.mean(left**2)), 1e-8 * grid.frame.max()))
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Schrodinger(Model):
     """Recover the potential f > 0 in Laplacian(u) / 2 = f u from noisy values of u.
@@ -96,7 +83,7 @@ class Schrodinger(Model):
             )
         obs = frozen(_observations(self.obs))
         frame = frozen(_frame(self.boundary, len(obs), obs.ndim))
-        self._set(obs=obs, boundary=frame, sigma=check_spec("sigma", self.sigma), labels=("x", "f"))
+        self._set(obs=obs, boundary=frame, sigma=check_spec("sigma", self.sigma))
         if not isinstance(self.sigma, float) and np.nanmin(obs) == np.nanmax(obs):
             raise ValueError("obs holds a single value, which shows no noise; pass sigma=")
         if np.nanmean(obs) > frame.max() + 6 * self._noise / np.sqrt(self.count):
@@ -117,37 +104,33 @@ class Schrodinger(Model):
 
     @cached_property
     def _noise(self) -> float:
-        return self.sigma if isinstance(self.sigma, float) else _rough_noise(self.obs, self._grid)
+        return self.sigma if isinstance(self.sigma, float) else rough_noise(self.obs, self._grid)
 
     @cached_property
+    def plan(self) -> SchrodingerPlan:
+        return make_plan(self.obs, self._grid, self.prior, self.sigma, self._noise)
+
+    def plan_for(self, engine: str) -> SchrodingerPlan:
+        if engine != "laplace":
+            return self.plan
+        tangent, theta = self.solver.center
+        return replace(self.plan, center=(tangent.origin, theta))
+
+    @property
     def levels(self) -> int:
-        """The prior's; by default 2^levels is about n^(1 / (2 SMOOTHNESS + 4 + d)).
-
-        The interval gets one more, since that is cheap there. A wavelet always spans two cells.
-        """
-        dims = self.obs.ndim
-        n = self.count * (self.boundary.max() / self._noise) ** 2
-        wanted = max(2, round(np.log2(n) / (2 * SMOOTHNESS + 4 + dims))) + (dims == 1)
-        most = min(np.log2(len(self.obs) + 1) - 1, np.log2(MAX_COEFFICIENTS) / dims)
-        return self.prior.levels or int(min(wanted, most))
-
-    def _hypers(self, prior: WaveletPrior) -> tuple[Hyper, ...]:
-        sigma = noise_hyper(self.sigma, max(float(np.nanstd(self.obs)), self._noise))
-        return *prior.hypers(), replace(sigma, low=self._noise / 100, high=10 * self._noise)
+        """The prior's, or by default as many as the noise allows."""
+        return self.plan.levels
 
     @cached_property
-    def structure(self) -> Potential:
-        prior = replace(self.prior, levels=self.levels)
-        return Potential(self.obs.ravel(), self._grid, prior, self._hypers(prior), self._noise)
+    def solver(self) -> Potential:
+        return self.plan.potential(self.obs, self._grid, self.prior)
 
     @cached_property
     def _linearized(self) -> Linearized:
-        unit = np.exp(best_constant(self.obs.ravel(), self._grid)) * self.boundary.max()
-        prior = GaussianWavelet(self.prior.alpha, self.prior.scale, levels=self.levels)
-        return Linearized(self.obs.ravel(), self._grid, prior, self._hypers(prior), unit)
+        return self.plan.linearized(self.obs, self._grid, self.prior)
 
-    def structure_for(self, engine: str) -> Structure:
-        return self._linearized if engine == "linearized" else self.structure
+    def solver_for(self, engine: str) -> Solver:
+        return self._linearized if engine == "linearized" else self.solver
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -166,25 +149,25 @@ class Schrodinger(Model):
     def count(self) -> int:
         return int(np.isfinite(self.obs).sum())
 
-    def scatter_of(self, part: Any) -> tuple[Array, Array] | None:
-        seen = self.structure.seen
-        return (self.points[seen], self.obs.ravel()[seen]) if part == U else None
+    def scatter_of(self, contrast: Contrast | None) -> tuple[Array, Array] | None:
+        seen = self.solver.seen
+        return (self.points[seen], self.obs.ravel()[seen]) if contrast == U else None
 
     def observed(self) -> dict[str, Any]:
         return {"obs": (("node1", "node2") if self.obs.ndim > 1 else "node", self.obs)}
 
-    def select(self, component: str = "f", **choice: Any) -> Any:
+    def select(self, component: str = "f", **choice: Any) -> Contrast | None:
         super().select(**choice)
         return None if one_of("component", component, ("f", "u")) == "f" else U
 
-    def labels_of(self, part: Any) -> tuple[str, str]:
-        return "x", "u" if part == U else "f"
+    def domain(self, contrast: Contrast | None) -> Domain:
+        return Domain(Axis(), ("x", "u" if contrast == U else "f"), self.grid)
 
-    def query(self, at: Any, deriv: int, part: Any = None) -> Query:
-        query = super().query(at, deriv, part)
-        if part not in (None, U):
+    def query(self, at: Any, deriv: int, contrast: Contrast | None = None) -> Query:
+        query = super().query(at, deriv, contrast)
+        if contrast not in (None, U):
             raise ValueError("f and u are different quantities, so they cannot be subtracted")
-        if deriv > (2 if part == U else 0):
+        if deriv > (2 if contrast == U else 0):
             raise ValueError("only curve(component='u') has derivatives, and only two")
         outside = np.abs(query.at - 0.5) > 0.5 + 1e-9
         if outside.any():
@@ -242,5 +225,5 @@ class Schrodinger(Model):
             + f" ({missing:,} not observed)" * (missing > 0)
             + f", boundary {low:.4g}"
             + f" to {high:.4g}" * bool(high > low),
-            f"prior on log f: {self.structure.prior.title}, {self.structure.size} coefficients",
+            f"prior on log f: {self.solver.prior.title}, {self.solver.size} coefficients",
         ]

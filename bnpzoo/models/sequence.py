@@ -13,18 +13,16 @@ from .._common import Array
 from ..bases import Cosine
 from ..bases.base import Orthonormal
 from ..data.axis import Axis
+from ..data.columns import label
 from ..data.inputs import frozen, numbers, positive, same_length
-from ..hyperpriors import Spec, check_spec, noise_hyper
+from ..hyperpriors import Spec, check_spec
 from ..operators import Operator
-from ..priors.series import HeavyTailed, SeriesPrior, SeriesScales, Sieve, Sobolev
+from ..planning.gridded import Gridded, place, transform
+from ..planning.sequence import SPECIAL, SequencePlan, SequenceProblem
+from ..priors.series import SeriesPrior, Sobolev
 from ..solvers.sequence import Sequence
-from ..solvers.sieve import SieveSequence
-from ..solvers.student import StudentSequence
-from .base import Model
-from .gridded import Gridded, place, transform
-from .points import label
-
-_SPECIAL = {Sieve: (SieveSequence, "Sieve"), HeavyTailed: (StudentSequence, "HeavyTailed")}
+from ..terms.contrast import Contrast
+from .base import Domain, Model
 
 
 def _basis_for(operator: Operator | None, basis: Any) -> Orthonormal:
@@ -46,6 +44,8 @@ class SequenceModel(Model):
     precision: Any
     basis: Any = field(default=None, kw_only=True)
     gridded: Gridded | None = field(default=None, kw_only=True)  # set by `from_grid`
+    x_axis: Axis = field(default=Axis(), init=False)
+    names: tuple[str, str] = field(default=("x", "y"), init=False)
 
     def __post_init__(self) -> None:
         operator = self._operator
@@ -60,7 +60,7 @@ class SequenceModel(Model):
             )
         if operator:
             self._set(operator=operator.settled(len(self.obs), np.ptp(self.interval)))
-        self.structure  # noqa: B018 - settles the priors, and so checks them
+        self.solver  # noqa: B018 - it costs nothing to make, and checks the prior against the data
 
     @property
     def _operator(self) -> Operator | None:
@@ -110,13 +110,16 @@ class SequenceModel(Model):
         obs, gridded = transform(t, values, sigma, image, ends, cells, not any(image.zero_ends))
         precision = cells / sigma**2 if isinstance(sigma, float) else None
         model = cls(obs, precision, gridded=gridded, **options)
-        model._set(axis=axis, labels=(label(x, "x"), "f" if operator else label(y, "y")))
+        model._set(x_axis=axis, names=(label(x, "x"), "f" if operator else label(y, "y")))
         return model
 
     @property
     def entry(self) -> str:
-        special = _SPECIAL.get(type(self._prior))
-        return f"{special[1]} prior" if special else super().entry
+        special = SPECIAL.get(type(self._prior))
+        return special[1] if special else super().entry
+
+    def domain(self, contrast: Contrast | None) -> Domain:
+        return Domain(self.x_axis, self.names, self.grid)
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -126,42 +129,26 @@ class SequenceModel(Model):
     def points(self) -> Array | None:
         return self.gridded.t if self.gridded else None
 
-    @property
-    def scatter(self) -> tuple[Array, Array] | None:
+    def scatter_of(self, contrast: Contrast | None) -> tuple[Array, Array] | None:
         return (self.gridded.t, self.gridded.y) if self.gridded and not self._operator else None
 
     @cached_property
-    def structure(self) -> Sequence:
-        count, grid, operator = len(self.obs), self.gridded, self._operator
+    def _problem(self) -> SequenceProblem:
+        count, operator = len(self.obs), self._operator
         kappa = (
             operator.singular_values(count, np.ptp(self.interval)) if operator else np.ones(count)
         )
-        gain = np.abs(kappa).max()
-        if gain < 1e-100:
-            raise ValueError("the operator leaves nothing of f: every kappa is below 1e-100")
-        n = grid.cells if grid else 1.0
-        sigma = grid.sigma if grid else self.precision**-0.5
-        spread = float(np.sqrt(np.mean((grid.y - grid.offset) ** 2))) if grid else 1.0
-        noise = (sigma if isinstance(sigma, float) else spread) / np.sqrt(n)
-        size = max(np.abs(self.obs).max(), noise) / gain
-        hypers = self._prior.hypers(SeriesScales(count, size, noise / gain, noise**-2))
-        extra: dict[str, Any] = {}
-        if grid:
-            extra = {
-                "spare_ss": grid.spare_ss,
-                "spare_dof": grid.spare_dof,
-                "interval": grid.interval,
-            }
-            # The level of measurements is arbitrary, so the constant term gets a vague prior.
-            if not any(self.basis.zero_ends) and abs(kappa[0]) > 1e-8 * gain:
-                extra |= {
-                    "offset": grid.offset / kappa[0],
-                    "level_variance": (1e6 * size * gain / kappa[0]) ** 2,
-                }
-        kind = _SPECIAL.get(type(self._prior), (Sequence,))[0]
-        hypers += (noise_hyper(sigma, spread or noise),)
-        resolution = self.basis.resolution(count, bool(grid))
-        return kind(self.obs, kappa, n, self._prior, hypers, self.basis, resolution, **extra)
+        return SequenceProblem(
+            self.obs, kappa, self.precision, self._prior, self.basis, self.gridded
+        )
+
+    @cached_property
+    def plan(self) -> SequencePlan:
+        return self._problem.plan()
+
+    @cached_property
+    def solver(self) -> Sequence:
+        return self._problem.solver(self.plan)
 
     def observed(self) -> dict[str, Any]:
         return {"obs": ("index", self.obs)}

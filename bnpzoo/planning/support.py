@@ -1,8 +1,21 @@
-"""The table of supported combinations."""
+"""What goes with what: the solver for a model, and every combination that is refused."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from ..data.inputs import one_of
+from ..likelihoods import Likelihood
+from ..terms.base import Term
+from ..terms.predictor import Predictor
+
+MAX_SMOOTHS = 20
+MAX_FLAT = 500  # coefficients
+MAX_DENSE = 2000  # coefficients of groups that are not integrated out one by one
+MAX_ARMS = 50
+MAX_GROUPS = 20_000
+MAX_ROWS = 1_000_000  # with groups, arms or a surface
 
 
 class Row(NamedTuple):
@@ -24,14 +37,14 @@ TABLE = {
     "Sieve prior": Row(BAYES, forms=("marginal",)),
     "HeavyTailed prior": Row(BAYES, forms=("noncentered", "centered")),
     "LinearInverse": Row(PENALISED),
-    "GPRegression": Row(PENALISED),
-    "GPRegression, AR(1) noise": Row(BAYES, forms=("marginal",)),
-    "GPRegression, other families": Row(
+    "Regression": Row(PENALISED),
+    "Regression, one Markov smooth with covariates": Row(PENALISED, forms=("marginal",)),
+    "Regression, AR(1) noise": Row(BAYES, forms=("marginal",)),
+    "Regression, groups or arms": Row(BAYES, forms=("marginal",)),
+    "Regression, other families": Row(
         ("hb",), ("pymc", "stan"), ("preconditioned", "noncentered", "centered")
     ),
-    "SeriesRegression": Row((*BAYES, "lepski"), forms=("marginal",)),
-    "SeriesRegression, fixed terms": Row(PENALISED),
-    "GroupedRegression": Row(BAYES, forms=("marginal",)),
+    "SeriesRegression, learned terms": Row((*BAYES, "lepski"), forms=("marginal",)),
 }
 SAMPLERS = {
     "exact": (),
@@ -40,6 +53,143 @@ SAMPLERS = {
     "laplace": (),
     "linearized": (),
 }
+
+
+def correlated(likelihood: Likelihood) -> bool:
+    return vars(likelihood).get("noise_model") == "ar1"
+
+
+def integrated_groups(predictor: Predictor) -> list[Term]:
+    """The terms of the factor that has the most coefficients. Its groups are solved one by one."""
+    pooled = [t for t in predictor if t.pooled]
+    largest = max(pooled, key=lambda t: t.levels * (1 + 11 * len(t.along)), default=None)
+    return [t for t in pooled if largest and t.factor is largest.factor]
+
+
+def split(predictor: Predictor) -> bool:
+    """Whether the arms share no coefficient, and no group."""
+    arms, inner = predictor.arms, integrated_groups(predictor)
+    if arms is None or any(t.factor is not arms for t in predictor if t not in inner):
+        return False
+    groups = inner[0].factor if inner else arms
+    assert groups and groups.levels and arms.levels
+    return len(np.unique(groups.codes * len(arms.levels) + arms.codes)) == len(groups.levels)
+
+
+def route(predictor: Predictor, likelihood: Likelihood, indirect: bool = False) -> str:
+    """The solver. An `indirect` model sees its predictor through a matrix."""
+    shaped = predictor.shaped
+    if likelihood.family != "gaussian" or indirect:
+        return "features"
+    alone = len(shaped) == 1 and shaped[0].factor is None and predictor.arms is None
+    if alone and (shaped[0].rotates or shaped[0].markov):
+        return "rotated" if shaped[0].rotates else "state-space"
+    return "grouped" if integrated_groups(predictor) or split(predictor) else "features"
+
+
+def entry(predictor: Predictor, likelihood: Likelihood, solver: str) -> str:
+    """A regression's row in TABLE."""
+    if likelihood.family != "gaussian":
+        return "Regression, other families"
+    if correlated(likelihood):
+        return "Regression, AR(1) noise"
+    if solver == "grouped":
+        return "Regression, groups or arms"
+    if any(getattr(term, "learns_terms", False) for term in predictor):
+        return "SeriesRegression, learned terms"
+    if solver == "state-space" and not predictor.simple:
+        return "Regression, one Markov smooth with covariates"
+    return "Regression"
+
+
+class Case(NamedTuple):
+    predictor: Predictor
+    likelihood: Likelihood
+    solver: str
+    cells: int | None
+
+    @property
+    def ar1(self) -> bool:
+        return correlated(self.likelihood)
+
+    @property
+    def on_a_line(self) -> bool:
+        return len(self.predictor.along) == 1
+
+    @property
+    def tied(self) -> bool:
+        return self.predictor.along[0].tally[1].max() > 1
+
+
+REFUSED: dict[str, Callable[[Case], object]] = {
+    "a noise_model needs a curve along one column, and a surface takes none": lambda c: (
+        vars(c.likelihood).get("noise_model") not in (None, "iid") and not c.on_a_line
+    ),
+    'groups and arms take no noise_model="ar1"; a group\'s own curve takes up its slow noise': (
+        lambda c: c.ar1 and (c.solver == "grouped" or c.predictor.arms)
+    ),
+    'noise_model="ar1" learns rho only under a lone Markov prior; other priors need rho given': (
+        lambda c: c.ar1 and c.solver != "state-space" and not vars(c.likelihood)["rho"]
+    ),
+    'noise_model="ar1" takes tied x and other columns together only under a lone Markov prior': (
+        lambda c: c.ar1 and c.solver != "state-space" and not c.predictor.simple and c.tied
+    ),
+    "cells round the x of a single curve in independent normal noise, and suit nothing else": (
+        lambda c: (
+            c.cells
+            and not (
+                (c.predictor.simple or c.solver == "state-space")
+                and c.on_a_line
+                and c.likelihood.family == "gaussian"
+                and not c.ar1
+            )
+        )
+    ),
+    "ThinPlate takes only normal noise and Linear terms; TensorSpline takes any": lambda c: (
+        any(t.rotates for t in c.predictor) and c.solver != "rotated"
+    ),
+    "counts need a term with a prior, such as a Smooth": lambda c: (
+        not c.predictor.shaped and c.likelihood.link != "identity"
+    ),
+}
+
+
+def reason_against(case: Case) -> str | None:
+    return next((reason for reason, applies in REFUSED.items() if applies(case)), None)
+
+
+def refuse(case: Case, rows: int) -> None:
+    """Raise for a regression that no solver takes, or that is past a limit of size."""
+    if reason := reason_against(case):
+        raise ValueError(reason)
+    predictor, grouped = case.predictor, case.solver == "grouped"
+    inner = integrated_groups(predictor) if grouped else []
+    dense = [t for t in predictor if t.pooled and t not in inner]
+    flat = {t: t.flat_size * (t.levels - bool(t.reference and t.factor)) for t in predictor}
+    widest = max(flat, key=flat.__getitem__)
+    arms = max(t.levels for t in predictor if not (t.pooled or t.reference))
+    limits = {
+        "smooths": (sum(not t.pooled for t in predictor.shaped), MAX_SMOOTHS),
+        "arms; pass many units as a group": (arms, MAX_ARMS),
+        f"flat coefficients; {widest.name!r} has most, so try GroupLevels": (
+            sum(flat.values()),
+            MAX_FLAT,
+        ),
+        "groups": (max((t.levels for t in inner), default=0), MAX_GROUPS),
+        "coefficients of groups that are crossed with others, or have other than normal noise": (
+            sum(t.levels * (1 + 11 * len(t.along)) for t in dense),
+            MAX_DENSE,
+        ),
+        "rows with groups or arms": (rows * grouped, MAX_ROWS),
+        "points in the plane": (rows * any(len(t.along) > 1 for t in predictor), MAX_ROWS),
+    }
+    for what, (count, limit) in limits.items():
+        if count > limit:
+            what, _, advice = what.partition("; ")
+            raise ValueError(
+                f"a model takes at most {limit:,} {what}, not {count:,}"
+                + f"; {advice}" * bool(advice)
+            )
 
 
 def _pick(entry: str, name: str, value: str | None, column: int) -> str:
@@ -79,6 +229,9 @@ def choose_sampler(engine: str, sampler: str | None) -> str | None:
 
 def markdown() -> str:
     rows = [f"| {name} | " + " | ".join(map(", ".join, row)) + " |" for name, row in TABLE.items()]
-    return "\n".join(
-        ["| Model | Methods | Engines | Parameterisations |", "|---|---|---|---|", *rows]
-    )
+    head = ["| Model | Methods | Engines | Parameterisations |", "|---|---|---|---|"]
+    return "\n".join([*head, *rows])
+
+
+def refusals() -> str:
+    return "\n".join(f"- {reason}" for reason in REFUSED)

@@ -8,38 +8,61 @@ from scipy import special
 
 from .._common import Array, Theta
 from ..data.inputs import check_level
+from ..data.pooling import Pooled, pool
 from ..gaussian.mixture import Mixture, Weights
 from ..gaussian.quadrature import fair_picks
-from ..sets.band import Band, largest_deviation
+from ..priors import Adaptive, IntegratedBM
+from ..sets.band import Band, credible_band, largest_deviation
 from ..sets.base import field_of, view_of
-from ..solvers.base import Query
+from ..solvers.grouped_residuals import excess_variance
+from ..terms.contrast import Contrast, Query
 
 ROUGHER = 4.0  # the second fit's scale, as a multiple of the first's
 THRESHOLD = 0.27  # the pull, in the rougher fit's sds, that noise alone often reaches
 GAIN = 3.0
 WINDOW = 0.25  # in degrees of freedom
 PLUG_IN = 1.2  # for a fit that ignores its hyperparameters' uncertainty
-LANES, PATHS = 32, 64
+ONE_GROUP = 1.15  # widens one group's band; set by `benchmarks/bands.py grouped`
+NODES, PATHS = 32, 64
 
 
 @lru_cache(maxsize=2)
 def _normals(size: int) -> Array:
-    return np.random.default_rng(0).standard_normal((size, LANES * PATHS)).T
+    return np.random.default_rng(0).standard_normal((size, NODES * PATHS)).T
 
 
 def _thinned(fit: Any) -> Theta:
-    """LANES sets of hyperparameters that stand for the whole posterior."""
-    picks = fair_picks(fit.nodes.weights.weight, LANES)
+    """NODES sets of hyperparameters that stand for the whole posterior."""
+    picks = fair_picks(fit.nodes.weights.weight, NODES)
     return {h.name: fit.nodes.values(h)[picks] for h in fit.hypers}
 
 
-def _leverage_grid(fit: Any) -> tuple[Array, float]:
+def _curves_along(fit: Any, contrast: Contrast | None) -> list[Any]:
+    """The terms with a prior along a curve's column, apart from those of groups."""
+    along = fit.model.columns_of(contrast)
+    return [t for t in fit.model.predictor.shaped if t.along == along and not t.pooled]
+
+
+def _leverage_grid(fit: Any, contrast: Contrast | None) -> tuple[Array, float]:
     """Points spaced evenly in cumulative leverage, and the degrees of freedom between neighbours."""
-    x, _, weight, *_ = fit.model.pooled
+    problem, terms = fit.model.problem, _curves_along(fit, contrast)
+    if problem.predictor.additive:
+        x, weight = terms[0].quadrature
+    else:
+        zeros = np.zeros((len(problem.y), 0))
+        rows = (
+            problem.pooled
+            if problem.pools
+            else pool(Pooled(problem.x, problem.y, problem.amounts, zeros))
+        )
+        x, weight = rows.x, rows.weight
     some = np.unique(np.linspace(0, len(x) - 1, min(len(x), 8192)).astype(int))
-    var = fit.structure.curve(fit.typical, Query(x[some])).var[0]
-    leverage = weight * np.interp(x, x[some], var)
-    leverage *= fit.model.curve_dof(fit) / leverage.sum()
+    along = None if problem.predictor.simple else problem.predictor.curve(terms[0].along)
+    leverage = weight * np.interp(
+        x, x[some], fit.solver.curve(fit.typical, Query(x[some], 0, along)).var[0]
+    )
+    dof = fit.term_dof(terms) / terms[0].levels + problem.predictor.intercept
+    leverage *= dof / leverage.sum()
     u = leverage.cumsum() - leverage / 2
     even, step = np.linspace(
         u[0], u[-1], 256 * int(np.clip(np.ceil(u[-1] / 64), 1, 16)), retstep=True
@@ -64,9 +87,31 @@ def _widening(pull: Array, step: float) -> Array:
     return np.sqrt(1 + GAIN**2 * excess / total)
 
 
-def has_confidence_band(fit: Any) -> bool:
-    learned = {h.name for h in fit.hypers if h.free}
-    return fit.method in ("hb", "eb") and fit.model.roughness in learned
+def has_confidence_band(fit: Any, contrast: Contrast | None = None) -> bool:
+    """Whether a curve is of a kind whose coverage has been measured."""
+    model, learned = fit.model, {h.name for h in fit.hypers if h.free}
+    if getattr(model, "family", "") != "gaussian" or fit.method not in ("hb", "eb"):
+        return False
+
+    def measured(term: Any) -> bool:
+        prior, among_others = (
+            getattr(term, "prior", None),
+            len(model.predictor.terms) > 2 or term.factor,
+        )
+        cubic = type(prior) is IntegratedBM and prior.times == 1 and among_others
+        usual = cubic or (isinstance(prior, Adaptive) and not isinstance(prior.alpha, float))
+        return bool(usual) and term.prefix + "scale" in learned
+
+    own = [term for term in _curves_along(fit, contrast) if not getattr(term, "periodic", False)]
+    return all(map(measured, own)) and any(map(measured, model.predictor.shaped))
+
+
+def _groups_widening(fit: Any, query: Query, sd: Array, one_group: bool) -> Any:
+    """The factor on `sd` for groups that fan out more than the model has them."""
+    if fit.model.plan.solver != "grouped":
+        return 1.0
+    excess = excess_variance(fit.solver, fit.typical, query)
+    return np.sqrt(1 + excess / (sd**2 + 1e-300)) * (ONE_GROUP if one_group else 1)
 
 
 def confidence_band(fit: Any, level: float = 0.95, at: Any = None, deriv: int = 0) -> Band:
@@ -76,26 +121,37 @@ def confidence_band(fit: Any, level: float = 0.95, at: Any = None, deriv: int = 
     way. Its promise covers the range of the data, for the kinds of truth in docs/bands.md.
     """
     view = view_of(fit, "confidence_band")
-    if not has_confidence_band(view.fit):
+    if not has_confidence_band(view.fit, view.contrast):
         raise ValueError(
-            "coverage has been measured only for the models that smooth() chooses for normal noise, "
+            "coverage has been measured only for curves under the default priors and normal noise, "
             "with their scale learned; use credible_band for this fit"
         )
+    if not _curves_along(view.fit, view.contrast):  # a slope or a level has no smoothing bias
+        return credible_band(view, level, at, deriv)
+    if view.fit.model.query(at, 0, view.contrast).contrast != view.contrast:
+        raise ValueError("a confidence band is for one curve, so at= must hold only its column")
     field = field_of(view, check_level(level), at=at, deriv=deriv)
-    fit = view.fit.for_derivative(deriv, view.part)
-    grid, step = _leverage_grid(fit)
-    query = Query(grid, deriv, view.part)
-    laws = fit.structure.curve(_thinned(fit), query)
-    law = Mixture(lambda _: laws, Weights.equal(LANES), 0)
-    lanes = np.repeat(np.arange(LANES), PATHS)
-    paths = laws.deviations(lanes, _normals(laws.noise_size)).T.reshape(-1, LANES, PATHS)
+    fit = view.fit.for_derivative(deriv, view.contrast)
+    grid, step = _leverage_grid(fit, view.contrast)
+    query = Query(grid, deriv, view.contrast)
+    laws = fit.solver.curve(_thinned(fit), query)
+    law = Mixture(lambda _: laws, Weights.equal(NODES), 0)
+    nodes = np.repeat(np.arange(NODES), PATHS)
+    paths = laws.deviations(nodes, _normals(laws.noise_size)).T.reshape(-1, NODES, PATHS)
     paths += laws.mean.T[:, :, None]
     q = _multiplier(largest_deviation(law.mean, law.sd)(paths.reshape(len(grid), -1).T), level)
     q *= PLUG_IN if fit.method == "eb" else 1.0
 
-    raised = {name: ROUGHER * fit.typical[name] for name in fit.model.rougher(view.part)}
-    rough = fit.structure.curve(fit.typical | raised, query)
-    robust = fit.model.widening(fit, query, law.sd)
+    named, pieces = fit.model.predictor.named, (view.contrast or fit.model.whole).weights
+    seen = [named[p.term] for p, _ in pieces if named[p.term].pooled and isinstance(p.level, int)]
+    rougher = [
+        t
+        for t in _curves_along(fit, view.contrast) + seen
+        if t.along and not getattr(t, "periodic", False)
+    ]
+    raised = {t.prefix + "scale": ROUGHER * fit.typical[t.prefix + "scale"] for t in rougher}
+    rough = fit.solver.curve(fit.typical | raised, query)
+    robust = _groups_widening(fit, query, law.sd, any(t.along for t in seen))
     pull = (rough.mean[0] - law.mean) / np.sqrt(rough.var[0] + 1e-300)
     assert field.t is not None
     down, up = (np.interp(field.t, grid, robust * _widening(sign * pull, step)) for sign in (-1, 1))

@@ -10,11 +10,14 @@ from .._common import Array
 from ..data.inputs import check_level, numbers
 from ..gaussian.laws import Gaussians, Independent
 from ..gaussian.mixture import BLOCK, Mixture
-from ..models.points import PointModel
-from ..models.rows import RowModel
+from ..likelihoods import Gaussian
+from ..models.regression import Regression
+from ..models.with_terms import TermModel
+from ..planning.support import correlated
 from ..sets.band import Band
 from ..sets.base import view_of
 from ..sets.field import Sample
+from ..solvers.base import columns, node_count
 
 
 def prediction_band(fit: Any, level: float = 0.95, at: Any = None, *, weights: Any = 1.0) -> Band:
@@ -24,30 +27,35 @@ def prediction_band(fit: Any, level: float = 0.95, at: Any = None, *, weights: A
     """
     view = view_of(fit, "prediction_band")
     fit, model, p = view.fit, view.fit.model, np.array([1 - check_level(level), 1 + level]) / 2
-    if model.scatter is None:
+    regression = isinstance(model, Regression)
+    if not regression and model.scatter_of(None) is None or model.entry == "Schrodinger":
         raise ValueError(f"this {type(model).__name__} does not observe its curve at points")
-    query = model.query(at, 0, model.observable(view.part))
-    extra = numbers("weights", np.broadcast_to(weights, len(query.at)))
-    if not (extra > 0).all():
+    query = model.query(at, 0, view.contrast)
+    amounts = numbers("weights", np.broadcast_to(weights, len(query.at)))
+    if not (amounts > 0).all():
         raise ValueError("weights must be positive")
-    extra = extra * (model.precision_at(query.at) if isinstance(model, PointModel) else 1)
+    if regression:
+        amounts = amounts * model.precision_at(model.places(query, None))
+        if not model.predictor.simple or view.contrast:
+            query = query._replace(contrast=model.predictor.observed(query.contrast or model.whole))
     curve, theta = fit.law(query), fit.nodes.theta
-    sigma = np.hypot(theta["sigma"], theta.get("nugget", 0.0))
-    if getattr(model, "family", "gaussian") == "gaussian" and curve.normal:
+    noise = (
+        {"sigma": np.hypot(theta["sigma"], theta.get("nugget", 0.0))} if "sigma" in theta else {}
+    )
+    likelihood = (model.likelihood if regression else Gaussian()).for_rows(amounts)
+    if likelihood.family == "gaussian" and curve.normal:
 
         def noisy(block: slice) -> Gaussians:
             laws = curve.build(block)
-            return Independent(
-                laws.mean, laws.var + sigma[block, None] ** 2 / extra, np.ones(len(extra))
-            )
+            var = laws.var + noise["sigma"][block, None] ** 2 / amounts
+            return Independent(laws.mean, var, np.ones(len(amounts)))
 
         law: Mixture | Sample = replace(curve, build=noisy)
     else:
-        rng, copies = np.random.default_rng(0), max(1, 20_000 // len(sigma))
-        eta = np.concatenate(list(curve.paths(len(sigma) * copies, rng)))
-        law = Sample(
-            model.likelihood.draw(eta, np.repeat(sigma, copies)[:, None], extra, rng).astype(float)
-        )
+        rng, count = np.random.default_rng(0), node_count(theta)
+        nodes = np.repeat(np.arange(count), max(1, 20_000 // count))
+        eta = np.concatenate(list(curve.paths(len(nodes), rng)))
+        law = Sample(likelihood.draw(eta, columns(noise, nodes), rng).astype(float))
     field = replace(view.field(at, 0, False), law=law, link="identity", labels=model.labels)
     lower, upper = law.quantile(p)
     return Band(field, level, law.mean, lower, upper, "pointwise prediction band")
@@ -55,22 +63,22 @@ def prediction_band(fit: Any, level: float = 0.95, at: Any = None, *, weights: A
 
 def add_rows(fit: Any, log_likelihood: bool, posterior_predictive: bool) -> Any:
     """`fit.idata` with the groups that ArviZ's `loo`, `compare` and predictive plots read."""
-    model, structure = fit.model, fit.structure
-    if not isinstance(model, RowModel) or getattr(model, "noise_model", None) == "ar1":
+    model, solver = fit.model, fit.solver
+    if not isinstance(model, TermModel) or correlated(model.likelihood):
         raise ValueError("pointwise likelihoods need rows that are independent given the curve")
-    query, size = model.row_query, fit.shape[0] * fit.shape[1]
-    if size * len(model.outcome) > 10 * BLOCK:
+    query, size = model.predictor.rows, fit.shape[0] * fit.shape[1]
+    if size * len(model.y) > 10 * BLOCK:
         raise ValueError(
-            f"{size:,} draws of {len(model.outcome):,} rows exceed the limit of {10 * BLOCK:.0e}"
+            f"{size:,} draws of {len(model.y):,} rows exceed the limit of {10 * BLOCK:.0e}"
         )
     (theta, variables), rng = fit.rows, np.random.default_rng([fit.seed, 2])
-    eta = model.row_means(structure.draw_given(theta, variables, query, rng))
-    rest = theta["sigma"][:, None], model.extra
+    eta = model.row_means(solver.draw_given(theta, variables, query, rng))
+    likelihood, own = model.row_likelihood, columns(theta)
     made: dict[str, Array] = {}
     if log_likelihood:
-        made["log_likelihood"] = model.likelihood.logpdf(model.outcome, eta, *rest)
+        made["log_likelihood"] = likelihood.logpdf(model.y, eta, own)
     if posterior_predictive:
-        made["posterior_predictive"] = model.likelihood.draw(eta, *rest, rng)
+        made["posterior_predictive"] = likelihood.draw(eta, own, rng)
     groups = _arviz.groups(fit.idata)
     frame = (
         groups["observed_data"]

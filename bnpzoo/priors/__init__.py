@@ -11,6 +11,7 @@ from .process import (
     Matern,
     Periodic,
     SquaredExponential,
+    TensorSpline,
     ThinPlate,
 )
 from .series import Analytic, HeavyTailed, Sieve, Sobolev, SquaredExponentialType
@@ -28,6 +29,7 @@ __all__ = [
     "Sobolev",
     "SquaredExponential",
     "SquaredExponentialType",
+    "TensorSpline",
     "ThinPlate",
     "UniformWavelet",
     "GaussianWavelet",

@@ -1,7 +1,7 @@
 """Gaussian process priors for regression."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ class ProcessPrior(Prior):
     """Methods work in time t = x / span, with NumPy or PyTensor as `xp`."""
 
     stationary: ClassVar[bool] = True
+    dims: ClassVar[int] = 1  # of x
 
     @property
     def stan_kind(self) -> int:
@@ -285,6 +286,7 @@ class ThinPlate(ProcessPrior):
     penalty_order: int = 2
     scale: Spec = None
     stationary = False
+    dims = 2
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -306,3 +308,31 @@ class ThinPlate(ProcessPrior):
             / (2 ** (2 * m - 1) * np.pi * math.factorial(m - 1) ** 2)
         )
         return size * special.xlogy(lag ** (2 * m - 2), lag)
+
+
+@dataclass(frozen=True)
+class TensorSpline(ProcessPrior):
+    """For x in the plane: a cubic spline along each column, with a scale for each.
+
+    The penalty is the mean of (f_11 / scale1)^2 + (f_22 / scale2)^2, with each column rescaled to
+    [0, 1], so the columns' units do not matter. Its flat part is a + b x1 + c x2 + d x1 x2.
+    """
+
+    scale1: Spec = None
+    scale2: Spec = None
+    stationary = False
+    dims = 2
+    stan_kind = 9
+
+    @property
+    def poly_degree(self) -> int:
+        return 1
+
+    def hypers(self, data: Scales) -> tuple[Hyper, ...]:
+        unit = data._replace(span=1.0, spacing=data.spacing / data.span)
+        named = {"scale1": self.scale1, "scale2": self.scale2}
+        return tuple(replace(_scale(v, unit, 1.5, 15, 2.75), name=k) for k, v in named.items())
+
+    def spectrum(self, xp: Any, omega: Array, span: float, theta: Theta) -> Tensor:
+        """Here `omega` is the first column's share of a feature's penalty."""
+        return 1 / (omega / theta["scale1"] ** 2 + (1 - omega) / theta["scale2"] ** 2)

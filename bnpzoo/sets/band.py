@@ -7,8 +7,8 @@ import numpy as np
 
 from .._common import Array
 from ..data.inputs import one_of, positive
-from ..families import INVERSE_LINKS
 from ..gaussian.mixture import box_norm
+from ..likelihoods.base import INVERSE_LINKS
 from . import plots
 from .base import Set, field_of
 from .field import Field, Sample

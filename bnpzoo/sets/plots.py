@@ -55,11 +55,14 @@ def curve(
     band: tuple[Array, Array, str] | None = None,
     draws: Array | None = None,
     truth: Any = None,
-    data: tuple[Any, Array] | None = None,
+    data: tuple | None = None,
     title: str = "",
     among: tuple[int, str] | None = None,
 ) -> Any:
-    """`among` gives the curve's number and name, when several share the Axes."""
+    """`data` is x, y and perhaps their name.
+
+    `among` gives the curve's number and name, when several share the Axes.
+    """
     ax = axes(ax, labels, title)
     fill, line, dot = (f"C{among[0]}",) * 3 if among else (BLUE, "#0b2e59", GREY)
     keyed = not among or among[0] == 0  # the legend explains bands and dots once
@@ -68,7 +71,7 @@ def curve(
         step = -(-len(data[1]) // MAX_DOTS)
         dots, values = data[0][::step], data[1][::step]
         size = np.clip(400 / len(values) ** 0.7, 1, 14)
-        label = "data" + f" (1 in {step})" * (step > 1) if keyed else None
+        label = (*data[2:], "data")[0] + f" (1 in {step})" * (step > 1) if keyed else None
         ax.scatter(dots, values, s=size, color=dot, alpha=0.5, linewidths=0, label=label)
     if band is not None:
         edges, label = (band[0][order], band[1][order]), band[2] if keyed else None
@@ -116,9 +119,13 @@ def surface(
         panels += [("posterior mean less the truth", error, {"cmap": "RdBu_r", "levels": levels})]
     if ax is None:
         ax = figure(None, (5 * len(panels), 4.3)).subplots(1, len(panels))
+    from matplotlib.tri import Triangulation
+
+    square = (x - x.min(axis=0)) / np.ptp(x, axis=0)  # so that the columns' units do not matter
+    mesh = Triangulation(x[:, 0], x[:, 1], Triangulation(square[:, 0], square[:, 1]).triangles)
     for panel, (title, values, style) in zip(np.ravel(ax), panels):
         axes(panel, ("x1", "x2"), title)
-        panel.figure.colorbar(panel.tricontourf(*x.T, values, **style), ax=panel, format="%.3g")
+        panel.figure.colorbar(panel.tricontourf(mesh, values, **style), ax=panel, format="%.3g")
         if data is not None:
             panel.scatter(*data[0][:MAX_DOTS].T, s=3, color="white", alpha=0.6, linewidths=0)
     return np.ravel(ax)[0]

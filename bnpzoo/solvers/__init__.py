@@ -1,4 +1,4 @@
-"""The probabilistic programs. Each file states its equations, then gives them in NumPy and PyMC.
+"""Each model's evidence and posterior given its hyperparameters, in NumPy.
 
-The Stan programs of the same names are in stan/.
+Each file states its equations. programs/ has the same densities for PyMC and Stan.
 """

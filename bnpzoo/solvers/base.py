@@ -1,60 +1,50 @@
 """What an engine may ask of a model."""
 
-import math
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
-from .._common import Array, Tensor, Theta, batches
+from .._common import Array, Theta, batches
 from ..gaussian.laws import Gaussians
+from ..gaussian.marginal import MarginalLikelihood
 from ..gaussian.mixture import BLOCK, Weights
-from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper
+from ..terms.contrast import Query
 
 Variables = dict[str, Array]  # a sampler's own variables, one row for each draw
+NodeLaws = Callable[[slice, Query], Gaussians]
 
 
-class Query(NamedTuple):
-    """Which values of the curve are wanted."""
-
-    at: Array
-    deriv: int = 0
-    part: Any = None  # which of the model's curves; None is the whole
-
-
-Lanes = Callable[[slice, Query], Gaussians]
-
-
-class Structure:
+class Solver:
     """A model that is Gaussian given its hyperparameters, in the form that one solver takes.
 
-    `theta` maps every hyperparameter's name to a vector of values, one for each lane; in the PyMC
-    methods, to a scalar. `form` is "marginal", "noncentered" or "centered".
+    `theta` maps every hyperparameter's name to a vector of values, one for each node.
     """
 
-    hypers: tuple[Hyper, ...]  # sigma last
-    dof: Any  # observations less flat coefficients; None if amplitudes cannot be stretched
+    hypers: tuple[Hyper, ...]  # sigma last, if there is one
+    dof: Any  # observations less flat coefficients; None if amplitudes cannot be rescaled at will
     flat: int = 0  # coefficients with a flat prior
-    normal: bool = True  # whether the lanes of `curve` are Gaussian
+    normal: bool = True  # whether the nodes of `curve` are Gaussian
     approximation: str = ""  # what `evidence` and `curve` use, if they are not exact
+    additive: bool = False  # whether the hyperparameters are many, and nearly independent
+    start: Theta | None = None  # their posterior mode, if that is known
+    expensive: tuple[str, ...] = ()  # the only ones that need a pass over the data
     floor: ClassVar[float] = -np.inf  # the whole curve lies above this
-    target_accept: ClassVar[float] = 0.9  # the samplers' default
     lattice_dims: ClassVar[int] = 3  # with more free hyperparameters, importance sampling
-    costly: ClassVar[
-        tuple[str, ...]
-    ] = ()  # the only hyperparameters that need a pass over the data
     points_at_once: ClassVar[int | None] = None  # if set, more cost less when taken in parts
-    pymc_mode: ClassVar[str | None] = None  # the PyTensor backend, if not the default
     dims: ClassVar[dict[str, tuple[str, ...]]] = {"f": ("x",)}  # of the samplers' variables
 
     def evidence(self, theta: Theta) -> tuple[Array, Array]:
         """logdet and quad, where the log marginal likelihood is -(logdet + quad) / 2 + const."""
         raise NotImplementedError
 
-    def surface(self, hypers: tuple[Hyper, ...]) -> Surface:
+    def marginal(self, hypers: tuple[Hyper, ...]) -> MarginalLikelihood:
         """The evidence over the free ones among `hypers`."""
-        return Surface(self.evidence, hypers, self.dof, costly=self.costly)
+        dof = self.dof if hypers[-1].name == "sigma" else None
+        return MarginalLikelihood(
+            self.evidence, hypers, dof, (), self.expensive, self.additive, self.start
+        )
 
     def effective_dof(self, theta: Theta, scales: list[str] | None = None) -> float:
         """The trace of the hat matrix at one theta: the slope of logdet in the log prior variance."""
@@ -75,9 +65,16 @@ class Structure:
         """The posterior of the curve given the hyperparameters."""
         raise NotImplementedError
 
-    def merged(self, theta: Theta, weights: Weights) -> tuple[Lanes, Weights]:
-        """Lanes whose mixture has the same mean and sd as these; fewer, where that is possible."""
-        return lambda block, query: self.curve(lanes_of(theta, block), query), weights
+    def mean_at(self, theta: Theta, query: Query) -> Array:
+        """The curve's mean alone, at one node."""
+        parts = batches(len(query.at), self.points_at_once or len(query.at))
+        return np.concatenate(
+            [self.curve(theta, query._replace(at=query.at[k])).mean[0] for k in parts]
+        )
+
+    def merged(self, theta: Theta, weights: Weights) -> tuple[NodeLaws, Weights]:
+        """Nodes whose mixture has the same mean and sd as these; fewer, where that is possible."""
+        return lambda block, query: self.curve(nodes_of(theta, block), query), weights
 
     def given(self, theta: Theta, variables: Variables, query: Query) -> Gaussians:
         """The law of the curve given a sampler's draws."""
@@ -87,45 +84,29 @@ class Structure:
         self, theta: Theta, variables: Variables, query: Query, rng: np.random.Generator
     ) -> Array:
         """One curve for each of a sampler's draws, made in batches that fit in memory."""
-        size = min(256, BLOCK / self.lane_size(len(query.at)))
-        parts = batches(len(theta["sigma"]), size, "draws")
-        laws = (self.given(lanes_of(theta, p), lanes_of(variables, p), query) for p in parts)
+        size = min(256, BLOCK / self.node_size(len(query.at)))
+        parts = batches(node_count(theta), size, "draws")
+        laws = (self.given(nodes_of(theta, p), nodes_of(variables, p), query) for p in parts)
         return np.concatenate([draw(law, rng) for law in laws])
 
-    def lane_size(self, points: int) -> float:
-        """How many numbers one lane of `curve` holds."""
+    def node_size(self, points: int) -> float:
+        """How many numbers one node of `curve` holds."""
         raise NotImplementedError
 
     def check(self, theta: Theta, weights: Array, query: Query) -> Array | None:
-        """Refuse a query that has no answer. May return a mask of the lanes that can answer it."""
+        """Refuse a query that has no answer. May return a mask of the nodes that can answer it."""
         return None
 
-    def holding(self, hypers: tuple[Hyper, ...]) -> "Structure":
-        """The structure whose programs suit these hyperparameters, some of them newly fixed."""
+    def with_fixed(self, hypers: tuple[Hyper, ...]) -> "Solver":
+        """The solver whose programs suit these hyperparameters, some of them newly fixed."""
         return self
-
-    def pymc(self, theta: Theta, form: str) -> None:
-        """Add the prior on the curve, and the likelihood, to the PyMC model in context."""
-        raise NotImplementedError
-
-    def pymc_conditional(self, theta: Theta) -> None:
-        """Add the variables that the marginal form integrates out, drawn given theta."""
-        raise NotImplementedError
-
-    def stan(self, form: str) -> tuple[str, dict[str, Any]]:
-        """The name of the Stan program, and its data apart from the hyperpriors."""
-        raise NotImplementedError
-
-    def variables(self, form: str) -> tuple[str, ...]:
-        """The names of the samplers' variables that a fit keeps."""
-        raise NotImplementedError
 
     def complete(self, theta: Theta, variables: Variables, rng: np.random.Generator) -> Variables:
         """Draw whatever else `idata` holds, apart from f."""
         return variables
 
     def notes(self, theta: Theta, variables: Variables) -> list[str]:
-        """What a summary should say about a sampler's draws or, given none, about one lane."""
+        """What a summary should say about a sampler's draws or, given none, about one node."""
         return []
 
     def constants(self) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -133,40 +114,25 @@ class Structure:
         return {}, {}
 
 
-def columns(theta: Theta, lanes: Any = slice(None)) -> Theta:
-    """Some lanes' hyperparameters, shaped to broadcast against a row of points."""
-    return {name: values[lanes, None] for name, values in theta.items()}
+def columns(theta: Theta, nodes: Any = slice(None)) -> Theta:
+    """Some nodes' hyperparameters, shaped to broadcast against a row of points."""
+    return {name: values[nodes, None] for name, values in theta.items()}
 
 
-def lanes_of(theta: Theta, lanes: Any) -> Theta:
-    return {name: values[lanes] for name, values in theta.items()}
+def nodes_of(theta: Theta, nodes: Any) -> Theta:
+    return {name: values[nodes] for name, values in theta.items()}
 
 
 def draw(laws: Gaussians, rng: np.random.Generator) -> Array:
-    """One draw from each lane."""
-    lanes = np.arange(len(laws.mean))
-    return laws.mean + laws.deviations(lanes, rng.standard_normal((len(lanes), laws.noise_size)))
+    """One draw from each node."""
+    nodes = np.arange(len(laws.mean))
+    return laws.mean + laws.deviations(nodes, rng.standard_normal((len(nodes), laws.noise_size)))
 
 
-def monomials(t: Array, powers: Array, deriv: int = 0) -> Array:
-    """A derivative of t^k, with a column for each power k."""
-    factor = [math.perm(k, deriv) for k in powers]
-    return t[:, None] ** (powers - deriv).clip(0) * np.array(factor, dtype=float)
+def node_count(theta: Theta) -> int:
+    return len(next(iter(theta.values())))
 
 
-def pymc_spare(sigma: Tensor, squares: Tensor, dof: int) -> None:
-    """The likelihood of `dof` values of pure noise with a given sum of squares."""
-    import pymc as pm
-
-    if dof:
-        pm.Potential("spare", -dof * pm.math.log(sigma) - squares / sigma**2 / 2)
-
-
-def pymc_state(terms: Hyper, log_prob: Tensor) -> tuple[Tensor, Tensor]:
-    """Draw a number of terms that was summed out: its position among the choices, and itself."""
-    import pymc as pm
-    import pytensor.tensor as pt
-
-    # Inverting a uniform draw keeps the model continuous, so that NUTS can still sample it.
-    state = (pt.special.softmax(log_prob, axis=0).cumsum()[:-1] < pm.Uniform("u")).sum()
-    return state, pm.Deterministic("terms", pt.as_tensor(terms.states()[0])[state])
+def noise_sd(theta: Theta) -> Any:
+    """sigma. Counts have none, and the weights of their Gaussian stand-ins are precisions."""
+    return theta["sigma"] if "sigma" in theta else 1 + 0 * next(iter(theta.values()))

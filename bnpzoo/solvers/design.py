@@ -1,150 +1,185 @@
-"""A flat polynomial plus blocks of features, and the data's summary in those terms."""
+"""Terms side by side, as the columns of eta = X beta + Phi coef."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
-from .._common import Array, Tensor, Theta, batches
-from .base import Query
-from .blocks import Block, Spectral, polynomial
-
-MAX_WORK = 2e9  # points times features
-ROWS = 2048  # taken at a time, so that they stay in the processor's cache
+from .._common import Array, Tensor, Theta
+from ..data.columns import Column
+from ..terms.base import Term
+from ..terms.contrast import Contrast, Piece, Query
+from ..terms.intercept import INTERCEPT
 
 
-class Summary(NamedTuple):
-    """All that Gaussian data say, from the QR factors of the weighted [X, Phi, y]:
-
-        z ~ N(R coef, sigma^2 I),    beta | coef ~ N(beta0 - shear coef, sigma^2 root root'),
-
-    and `spare_dof` values of pure noise with sum of squares `spare_ss`.
-    """
-
-    R: Array
-    z: Array
-    beta0: Array
-    shear: Array
-    root: Array
-    spare_ss: float
-    spare_dof: int
-
-
-def absorb(T: Array, M: Array) -> Array:
-    """The QR factor of the square factor T, or of nothing, with the rows M below it."""
-    if not len(T):
-        return np.asarray(np.linalg.qr(M, mode="r"))
-    used = M.any(axis=0)
-    if 0 < 2 * used.sum() < M.shape[1]:  # neighbouring x share a few local features
-        short = np.linalg.qr(M[:, used], mode="r")
-        M = np.zeros((len(short), len(T)))
-        M[:, used] = short
-    return lapack.dtpqrt(0, min(32, len(T)), T, M, overwrite_a=1)[0]
+def values_of(columns: tuple[Column, ...], at: Array, contrast: Contrast) -> Array:
+    """Some columns' values at a query's points."""
+    if len(columns) == len(contrast.columns) == 1:
+        return at
+    places = [contrast.columns.index(c.key) for c in columns]
+    return at[:, places[0] if len(places) == 1 else places]
 
 
 @dataclass(eq=False)
 class Design:
-    """f(x) = X(t) beta + Phi(t) coef, in time t = (x - origin) / span."""
+    """Each level of a term's factor has its own copy of the term's columns.
 
-    blocks: list[Block]
-    degree: int
-    origin: Any
-    span: float
+    Groups have a spare one, for an unseen group. If `split`, the solver keeps the levels apart
+    itself, and there is one copy.
+    """
+
+    terms: list[Term]
+    whole: Contrast  # the model's own curve
+    split: bool = False
+
+    def copies(self, term: Term) -> int:
+        return 1 if self.split or not term.factor else term.levels - term.reference + term.pooled
+
+    def _edges(self, widths: list[int]) -> Array:
+        return np.cumsum([0, *(self.copies(t) * width for t, width in zip(self.terms, widths))])
 
     @cached_property
+    def flat_edges(self) -> Array:
+        return self._edges([t.flat_size for t in self.terms])
+
+    @cached_property
+    def edges(self) -> Array:
+        return self._edges([t.size for t in self.terms])
+
+    @property
+    def flat(self) -> int:
+        return int(self.flat_edges[-1])
+
+    @property
     def size(self) -> int:
-        return sum(block.size for block in self.blocks)
+        return int(self.edges[-1])
 
-    def time(self, x: Array) -> Array:
-        return (x - self.origin) / self.span
+    def pieces(self, query: Query) -> Iterator[tuple[int, Piece, float]]:
+        """The pieces that this design's terms give to a query, with each term's position."""
+        places = {term.name: k for k, term in enumerate(self.terms)}
+        for piece, weight in (query.contrast or self.whole).weights:
+            k = places.get(piece.term)
+            if k is not None and not (query.deriv and (piece.averaged or not self.terms[k].along)):
+                yield k, piece, weight
 
-    def signs(self, part: Any) -> tuple[float, list[float]]:
-        """What a curve takes of the polynomial and of each block.
+    def _copy(self, term: Term, piece: Piece, query: Query) -> Any:
+        """Which copy a piece takes: one, or one for each point. A reference level has -1."""
+        if self.split or term.factor is None:
+            return 0
+        if isinstance(piece.level, str):
+            return term.levels
+        if piece.level is not None:
+            return piece.level - term.reference
+        codes = values_of((term.factor,), query.at, query.contrast or self.whole)
+        return codes.astype(np.intp) - term.reference
 
-        `part` maps components to weights. The polynomial goes with the first that is not periodic.
-        """
-        if part is None:
-            return 1.0, [1.0] * len(self.blocks)
-        weights = [dict(part).get(block.name, 0.0) for block in self.blocks]
-        seasonal = [isinstance(block, Spectral) and block.reach == np.inf for block in self.blocks]
-        return weights[int(np.argmin(seasonal))], weights
+    def _time(self, term: Term, query: Query) -> Array:
+        if not term.along:
+            return np.zeros(len(query.at))
+        return term.time(values_of(term.along, query.at, query.contrast or self.whole))
 
     def rows(self, query: Query) -> tuple[Array, Array]:
         """X and Phi at some points."""
-        t, deriv, (flat, weights) = self.time(query.at), query.deriv, self.signs(query.part)
-        unit = self.span**-deriv
-        Phi = np.hstack(
-            [unit * w * block.features(t, deriv) for w, block in zip(weights, self.blocks)]
+        return self.flat_rows(query), self._table(query, "features", self.edges)
+
+    def flat_rows(self, query: Query) -> Array:
+        return self._table(query, "flat", self.flat_edges)
+
+    def _table(self, query: Query, kind: str, edges: Array) -> Array:
+        count, deriv = len(query.at), query.deriv
+        table, made = np.zeros((count, edges[-1])), dict[int, Array]()
+        for k, piece, weight in self.pieces(query):
+            term, start = self.terms[k], edges[k]
+            if start == edges[k + 1]:
+                continue
+            if not piece.averaged and k not in made:
+                made[k] = getattr(term, kind)(self._time(term, query), deriv)
+            values = getattr(term, f"mean_{kind}") if piece.averaged else made[k]
+            values = (weight / term.span**deriv if deriv else weight) * values
+            copy, width = self._copy(term, piece, query), values.shape[-1]
+            if np.ndim(copy):
+                own = np.flatnonzero(copy >= 0)
+                places = start + width * copy[own, None] + np.arange(width)
+                table[own[:, None], places] += np.broadcast_to(values, (count, width))[own]
+            elif copy >= 0:
+                table[:, start + width * copy : start + width * (copy + 1)] += values
+        return table
+
+    def level(self, query: Query) -> float:
+        """How much of the intercept a query takes."""
+        return (query.contrast or self.whole).weight(INTERCEPT) * (query.deriv == 0)
+
+    def centred(self, query: Query, level: float) -> Array:
+        """X, less `level` times its value at the covariates' means."""
+        if not self.terms:
+            return np.empty((len(query.at), 0))
+        return self.flat_rows(query) - level * self.flat_rows(Query(np.zeros(1)))
+
+    def sparse(self, query: Query) -> tuple[Array, Array]:
+        """At the data's own rows: index and values, which with `transform` make [X, Phi].
+
+        See `Block.sparse`. Each has a column for each row.
+        """
+        flats, shaped = [], []
+        for k, piece, _ in self.pieces(query):
+            term = self.terms[k]
+            t, copy = self._time(term, query), self._copy(term, piece, query)
+            local = term.block.sparse(t) if term.block else None
+            index, values = local or (np.arange(term.size), term.features(t, 0))
+            flats.append((np.arange(term.flat_size), term.flat(t, 0), copy))
+            shaped.append((index, values, copy))
+        index = np.empty((sum(v.shape[1] for _, v, _ in flats + shaped), len(query.at)), np.intp)
+        values, row, start = np.empty(index.shape), 0, 0
+        for (places, own, copy), (T, copies) in zip(flats + shaped, self._transforms):
+            rows = slice(row, row + own.shape[1])
+            np.add(np.atleast_2d(places).T, start + len(T) * np.maximum(copy, 0), out=index[rows])
+            values[rows] = own.T * (copy >= 0) if np.ndim(copy) else own.T
+            row, start = rows.stop, start + copies * len(T)
+        return index, values
+
+    @cached_property
+    def _transforms(self) -> list[tuple[Array, int]]:
+        flats = [np.eye(t.flat_size) for t in self.terms]
+        shaped = [getattr(t.block, "local", np.eye(t.size)) for t in self.terms]
+        return list(zip(flats + shaped, map(self.copies, 2 * self.terms)))
+
+    @cached_property
+    def transform(self) -> Array:
+        blocks = [T for T, copies in self._transforms for _ in range(copies)]
+        out, row, column = np.zeros(np.sum([T.shape for T in blocks], axis=0)), 0, 0
+        for T in blocks:
+            out[row : (row := row + len(T)), column : (column := column + T.shape[1])] = T
+        return out
+
+    @property
+    def splines(self) -> list[Any]:
+        """What `sparse` depends on. Selections from the same splines share it."""
+        return [getattr(term.block, "block", term.block) for term in self.terms]
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        """Whether a row touches so few columns that `sparse` saves work."""
+        local = (4 ** len(t.along) if hasattr(t.block, "local") else t.size for t in self.terms)
+        width, splines = sum(local) + sum(t.flat_size for t in self.terms), self.splines
+        return 2 * width < self.flat + self.size or (
+            any(hasattr(b, "local") for b in splines) and width < 50
         )
-        return unit * flat * polynomial(t, self.degree, deriv), Phi
 
     def variance(self, xp: Any, theta: Theta) -> Tensor:
-        return xp.concatenate([block.variance(xp, theta) for block in self.blocks], axis=-1)
+        """Of each coefficient's prior."""
+        each = [(t.variance(xp, t.own(theta)), self.copies(t)) for t in self.terms if t.size]
+        parts = [own if copies == 1 else xp.tile(own, copies) for own, copies in each]
+        shape = np.shape(next(iter(theta.values()), 0))[:-1] if xp is np else ()
+        return xp.concatenate(parts, axis=-1) if parts else xp.zeros((*shape, 0))
 
     def check(self, query: Query) -> None:
-        weights = self.signs(query.part)[1]
-        reach = min((block.reach for w, block in zip(weights, self.blocks) if w), default=np.inf)
-        if np.abs(self.time(query.at) - 0.5).max() > 0.5 + reach + 1e-9:
-            raise ValueError(
-                f"this model's basis reaches only {reach:.0%} of the data's range beyond its ends; "
-                "priors.IntegratedBM() and priors.Matern() extrapolate to any distance"
-            )
-
-    def summarise(
-        self,
-        x: Array,
-        y: Array,
-        weight: Array,
-        forward: Array | None = None,
-        memory: Array | None = None,
-    ) -> Summary:
-        """For y ~ N(f(x), sigma^2 / weight), or N(forward @ f(x), sigma^2 / weight).
-
-        `memory` is the correlation of each row's noise with the one before, if it is AR(1).
-        """
-        if len(x) * self.size > MAX_WORK:
-            raise ValueError(
-                f"{len(x):,} points by {self.size} features exceed the limit of {MAX_WORK:.0e}; "
-                "priors.Adaptive(), IntegratedBM() and Matern() scale to any size"
-            )
-        p = polynomial(self.time(x[:1]), self.degree).shape[1]
-        T: Any = np.empty((0, p + self.size + 1))
-        last = np.zeros(p + self.size + 1)
-        for own in batches(len(y), ROWS + self.size if forward is None else len(y), "features"):
-            M = np.hstack(self.rows(Query(x[own] if forward is None else x)))
-            M = np.column_stack([M if forward is None else forward @ M, y[own]])
-            M *= np.sqrt(weight[own, None])
-            if memory is not None:
-                before, last, phi = np.vstack([last, M[:-1]]), M[-1], memory[own, None]
-                M = (M - phi * before) / np.sqrt(1 - phi**2)
-            T = absorb(T, M)
-        pivots = np.abs(np.diag(T)[:p])
-        if (
-            len(T) <= p
-            or (pivots <= 1e-10 * np.linalg.norm(T[:, :-1], axis=0)[:p].max(initial=0)).any()
-        ):
-            raise ValueError(f"the data cannot determine a flat polynomial of degree {self.degree}")
-        root, kept = np.linalg.inv(T[:p, :p]), min(len(T), p + self.size)
-        spare = float((T[kept:, -1] ** 2).sum()), len(y) - kept
-        return Summary(
-            T[p:kept, p:-1], T[p:kept, -1], root @ T[:p, -1], root @ T[:p, p:-1], root, *spare
-        )
-
-    def stan(self, names: list[str]) -> dict[str, Any]:
-        """The data for `basis_variance`, given the names of all hyperparameters in order."""
-        each = [block.stan() for block in self.blocks]
-        own = [block.names(block.name and f"{block.name}_") for block in self.blocks]
-        layout = [
-            [
-                data["kind"],
-                data["d"],
-                names.index(keys[0]) + 1,
-                names.index(keys[-1]) + 1,
-                block.size,
-            ]
-            for data, keys, block in zip(each, own, self.blocks)
-        ]
-        vectors = {key: np.concatenate([data[key] for data in each]) for key in ("omega", "cell")}
-        return {"K": self.size, "B": len(each), "layout": layout, "span": self.span} | vectors
+        unseen = set()
+        for k, piece, _ in self.pieces(query):
+            term = self.terms[k]
+            if term.along and not piece.averaged:
+                term.check_reach(values_of(term.along, query.at, query.contrast or self.whole))
+            unseen |= {piece.level} if isinstance(piece.level, str) and not self.split else set()
+        if len(unseen) > 1:
+            raise ValueError("these groups have room for only one that is unseen")

@@ -1,33 +1,32 @@
-"""Partially pooled curves. Stan twin: grouped_marginal.stan.
+"""Regression with many groups, or with separate arms. Stan twin: grouped_marginal.stan.
 
-    population_a(x) = offset + [X(x), Phi(x)] coef_a,   flat on X, N(0, l_j) on Phi, for each arm a
-    group_g(x)      = population_a(g)(x) + Psi(x) d_g,  d_gk ~ N(0, m_k)
-    y_i             ~ N(group_g(i)(x_i), sigma^2 / weight_i)
+    eta_i = offset + [X_i, Phi_i] coef_a(i) + Psi_i d_g(i),     for row i of arm a and group g
+    coef_a: flat on X, N(0, l_j) on Phi;     d_gk ~ N(0, m_k)
+    y_i   ~ N(eta_i, sigma^2 / weight_i)
 
-Psi_k = cos(omega_k (t + 0.1)), and m_k is group_scale^2 times a share proportional to the
-Matern-3/2 spectrum (3 + (omega_k group_length)^2)^-2. Each d_g is integrated out on its own, so
-cost grows linearly with the number of groups.
+Each d_g is integrated out on its own, so cost grows linearly with the number of groups. Arms that
+share no coefficient are solved apart; otherwise all the rows count as one arm.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
-from typing import Any, ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
-from .._common import Array, Tensor, Theta, batches
-from ..bases.sinusoids import sinusoids
-from ..gaussian.laws import Gaussians, Lanewise
+from .._common import Array, Theta, batches
+from ..data.columns import Column
+from ..gaussian.laws import Gaussians, Nodewise
 from ..gaussian.mixture import BLOCK
 from ..gaussian.triangular import Whitener, column_packs, project, ridge
 from ..hyperpriors import Hyper
-from .base import Query, Structure, Variables, columns, lanes_of, pymc_spare
-from .design import Design
-
-MARGIN = 0.1
+from ..terms.contrast import Contrast, Level, Query
+from .base import Solver, Variables, columns, nodes_of
+from .design import Design, values_of
+from .summary import Rows
 
 
 def undo(L: Array, v: Array) -> Array:
@@ -35,33 +34,66 @@ def undo(L: Array, v: Array) -> Array:
     return lapack.dtrtrs(L[:-1, :-1].T, v.T)[0].T
 
 
+class Loads(NamedTuple):
+    """A curve as shift + sum_a coef_a @ shared[a] + sigma * the groups' own noise.
+
+    Each of `own` is a factor, and which of some groups each point takes its noise from.
+    """
+
+    shift: Array
+    shared: dict[int, Array]
+    own: list[tuple[Array, Array]]
+
+    @property
+    def var(self) -> Array:
+        return sum((np.einsum("km,km->m", F, F) for F, _ in self.own), 0 * self.shift)
+
+    @property
+    def noise_size(self) -> int:
+        return sum(len(F) * (which.max() + 1) for F, which in self.own)
+
+    def noise(self, z: Array) -> Array:
+        total, used = np.zeros((len(z), len(self.shift))), 0
+        for F, which in self.own:
+            if which.any():
+                total += sum(z[:, used + len(F) * which + k] * row for k, row in enumerate(F))
+            else:
+                total += z[:, used : used + len(F)] @ F
+            used += len(F) * (which.max() + 1)
+        return total
+
+
 @dataclass(eq=False)
-class Grouped(Structure):
-    design: Design
-    x: Array
-    y: Array
-    weight: Array
-    group: Array  # of each row, numbered so that arms are contiguous
-    arm: Array  # of each group
-    terms: int  # in a group's deviation
+class Grouped(Solver):
+    design: Design  # of [X, Phi]; split, if the arms are solved apart
+    deviations: Design  # of Psi
+    rows: Rows
     offset: float
     hypers: tuple[Hyper, ...]
     dims: ClassVar = {"f": ("x",), "coef": ("by", "index")}
     lattice_dims = 4  # most nodes share their groups' part, so a lattice stays cheap
     points_at_once = 4096
-    costly = ("group_length", "group_scale")
-    pymc_mode = "NUMBA"  # the C backend would loop over the groups in Python
 
     def __post_init__(self) -> None:
-        self.arms, self.p = int(self.arm.max()) + 1, self.design.degree + 1
-        self.omega = np.pi / (1 + 2 * MARGIN) * np.arange(self.terms)
+        by = self.design.terms[0].factor if self.design.split else None
+        factor = next((term.factor for term in self.deviations.terms), by)
+        assert factor
+        self.by, self.factor, self.arms = by, factor, len(by.levels or ()) if by else 1
+        arm = np.zeros(len(factor.levels or ()), int)
+        arm[factor.codes] = by.codes if by else 0
+        self.arm = np.sort(arm)  # groups are numbered afresh, so that arms are contiguous
+        self.number = np.argsort(np.argsort(arm, kind="stable"))
         self.edges = np.searchsorted(self.arm, np.arange(self.arms + 1))
+        own = {t.prefix + name for t in self.deviations.terms for name in t.hyper_names}
+        self.group_hypers = [h for h in self.hypers if h.name in own]
+        self.expensive = tuple(h.name for h in self.group_hypers)
+        self.p, self.terms = self.design.flat, max(self.deviations.size, 1)
         self.flat, width = self.arms * self.p, self.p + self.design.size + 1
-        self.dof = len(self.y) - self.flat
-        shape = len(self.arm), min(np.bincount(self.group).max(), self.terms)
+        self.dof = len(self.rows.y) - self.flat
+        shape = len(self.arm), min(np.bincount(factor.codes).max(), self.terms)
         self.R, self.Z = np.zeros((*shape, self.terms)), np.zeros((*shape, width))
         self.rest = np.zeros((self.arms, width, width))
-        self.bundles = list(self._bundles(width))
+        self.bundles = list(self._bundles(self.number[factor.codes], width))
         for groups, rows in self.bundles:  # rotate, so that only the first rows involve a deviation
             psi, table = self.tables(rows)
             Q, R = np.linalg.qr(psi)
@@ -71,9 +103,9 @@ class Grouped(Structure):
         self._whiten = Whitener(self.R, self.Z)
         self._reduced = lru_cache(maxsize=int(BLOCK / self.rest.size) + 1)(self._reduce)
 
-    def _bundles(self, width: int) -> Iterator[tuple[Array, Array]]:
+    def _bundles(self, group: Array, width: int) -> Iterator[tuple[Array, Array]]:
         """Groups of one arm and one size, with the numbers of their rows."""
-        order, counts = np.argsort(self.group, kind="stable"), np.bincount(self.group)
+        order, counts = np.argsort(group, kind="stable"), np.bincount(group)
         starts = counts.cumsum() - counts
         for arm, count in np.unique(np.column_stack([self.arm, counts]), axis=0):
             alike = np.flatnonzero((self.arm == arm) & (counts == count))
@@ -82,48 +114,40 @@ class Grouped(Structure):
 
     def tables(self, rows: Array) -> tuple[Array, Array]:
         """Psi and [X, Phi, y] for a bundle's rows, times the roots of their weights."""
-        query, root = Query(self.x[rows.ravel()]), np.sqrt(self.weight[rows, None])
-        table = np.column_stack([*self.design.rows(query), self.y[rows.ravel()]])
-        psi, table = (values.reshape(*rows.shape, -1) for values in (self._psi(query), table))
-        return root * psi, root * table
+        query, root = self.rows.query(rows.ravel()), np.sqrt(self.rows.weight[rows, None])
+        table = np.column_stack([*self.design.rows(query), self.rows.y[rows.ravel()]])
+        psi = self.deviations.rows(query)[1] if self.deviations.size else 0 * table[:, :1]
+        return root * psi.reshape(*rows.shape, -1), root * table.reshape(*rows.shape, -1)
 
-    def _psi(self, query: Query) -> Array:
-        t = self.design.time(query.at) + MARGIN
-        return sinusoids(t, self.omega, 0 * self.omega, query.deriv) / self.design.span**query.deriv
+    def keys(self, theta: Theta) -> list[tuple]:
+        """All that the groups' part of each node depends on. Many nodes of a lattice share it."""
+        sigma = theta["sigma"]
+        own = [theta[h.name] / (sigma if h.amplitude else 1) for h in self.group_hypers]
+        return list(map(tuple, np.log(own).round(11).reshape(-1, len(sigma)).T.tolist()))
 
-    def shares(self, length: Tensor) -> Tensor:
-        spectrum = (1 + (self.omega * length / self.design.span) ** 2 / 3) ** -2
-        return (
-            spectrum
-            * np.where(self.omega > 0, 2, 1)
-            / (2 * spectrum.sum(axis=-1, keepdims=True) - 1)
-        )
+    def group_ratio(self, key: tuple) -> Array:
+        """The variances of a group's coefficients, over the noise's."""
+        theta = dict(zip(self.expensive, np.exp(key)))
+        return self.deviations.variance(np, theta) if key else np.zeros(1)
 
-    # NumPy
-
-    def _reduce(self, log_length: float, log_ratio: float) -> tuple[Any, float]:
+    def _reduce(self, key: tuple) -> tuple[Array, float]:
         """Each arm's Gram matrix of [X, Phi, y] with the groups integrated out, and their log det."""
-        W, logdet = self._whiten(np.exp(2 * log_ratio) * self.shares(np.exp(log_length)))
+        W, logdet = self._whiten(self.group_ratio(key))
         stacks = (W[a:b].reshape(-1, W.shape[2]) for a, b in zip(self.edges, self.edges[1:]))
         gram = self.rest + np.array([stack.T @ stack for stack in stacks])
         np.einsum("aii->ai", gram)[:] *= 1 + 1e-14 * gram.shape[1]  # covers its rounding
         return gram, logdet
 
-    def _keys(self, theta: Theta) -> list[tuple[float, float]]:
-        """All that the groups' part of each lane depends on. Many lanes of a lattice share it."""
-        logs = np.log([theta["group_length"], theta["group_scale"] / theta["sigma"]]).round(11)
-        return list(zip(*logs.tolist()))
-
     def prior_ratio(self, theta: Theta) -> Array:
-        """Each lane's prior variances of the population's coefficients, over the noise's."""
+        """Each node's prior variances of the shared coefficients, over the noise's."""
         variance = self.design.variance(np, columns(theta))
         return (variance / theta["sigma"][:, None] ** 2).clip(1e-280)
 
     def arm_factors(self, theta: Theta, whole: bool = True) -> tuple[Array, Array]:
         """Cholesky factors of each arm's ridge problem, and the rest of the log determinant."""
         numbers: dict[tuple, int] = {}
-        own = np.array([numbers.setdefault(key, len(numbers)) for key in self._keys(theta)])
-        grams, logdet = zip(*(self._reduced(*key) for key in numbers))
+        own = np.array([numbers.setdefault(key, len(numbers)) for key in self.keys(theta)])
+        grams, logdet = zip(*map(self._reduced, numbers))
         ratio = self.prior_ratio(theta)
         added = np.zeros((len(own), self.arms, self.Z.shape[2]))
         added[..., self.p : -1] = 1 / ratio[:, None]
@@ -134,7 +158,7 @@ class Grouped(Structure):
 
     def _batches(self, theta: Theta, task: str) -> Iterator[Theta]:
         parts = batches(len(theta["sigma"]), 16 * np.ceil(1e5 / self.rest.size), task)
-        return (lanes_of(theta, part) for part in parts)
+        return (nodes_of(theta, part) for part in parts)
 
     def evidence(self, theta: Theta) -> tuple[Array, Array]:
         terms = []
@@ -146,84 +170,104 @@ class Grouped(Structure):
         logdet, quad = np.concatenate(terms, axis=1)
         return logdet + 2 * self.dof * np.log(theta["sigma"]), quad / theta["sigma"] ** 2
 
-    def _loads(
-        self, key: tuple, part: tuple, rows: Array, psi: Array, level: float
-    ) -> tuple[Array, dict, Array]:
-        """The curve as shift + sum_a coef_a @ loads[a] + sigma * noise @ own, given the groups' key."""
-        length, ratio = np.exp(key)
-        sd = ratio * np.sqrt(self.shares(length))
-        shift, own = np.full(rows.shape[1], level), [psi[:0]]
-        loads: dict[int, Array] = {}
-        for (a, g), weight in part:
-            loads[a] = loads.get(a, 0) + weight * rows
-            if isinstance(g, str):
-                own.append(weight * sd[:, None] * psi)
-            elif g is not None:
-                scaled = self.R[g] * sd
-                L = np.linalg.cholesky(np.eye(self.terms) + scaled.T @ scaled)
-                inverse = lapack.dtrtri(L, lower=1)[0]
-                own.append(weight * inverse * sd @ psi)
-                pull = (inverse @ scaled.T @ self.Z[g]).T @ own[-1]
-                shift, loads[a] = shift + pull[-1], loads[a] - pull[:-1]
-        return shift, loads, np.vstack(own)
+    def coefficient_moments(self, theta: Theta) -> tuple[Array, Array, Array]:
+        """Of Phi's coefficients. Among arms, each is given for the one that says most of it."""
+        L, own = self.arm_factors(theta)[0][0], slice(self.p, None)
+        mean = np.array([undo(arm, arm[-1, :-1]) for arm in L])[:, own]
+        var = theta["sigma"] ** 2 * (np.linalg.inv(L[:, :-1, :-1]) ** 2).sum(axis=1)[:, own]
+        size = np.einsum("aii->ai", self._reduced(self.keys(theta)[0])[0])[:, self.p : -1]
+        return np.abs(mean).max(axis=0), var.min(axis=0), size.max(axis=0)
 
-    def pieces(self, theta: Theta, query: Query) -> tuple[Any, list]:
-        """`_loads` at these points as a function of the key, and each lane's key.
+    def _by_level(
+        self, design: Design, factor: Column | None, query: Query
+    ) -> Iterator[tuple[Array | str, Array]]:
+        """For each level in a query, or for the points' own: that level, and its columns."""
+        contrast, pieces = query.contrast or design.whole, dict[Level, list]()
+        for _, piece, weight in design.pieces(query):
+            pieces.setdefault(piece.level if factor else 0, []).append((piece, weight))
+        for level, own in pieces.items():
+            table = np.hstack(
+                design.rows(query._replace(contrast=Contrast((*own,), contrast.columns)))
+            )
+            if factor and level is None:
+                yield values_of((factor,), query.at, contrast).astype(np.intp), table.T
+            else:
+                yield level if isinstance(level, str) else np.full(len(table), level), table.T
 
-        `query.part` weights curves keyed (arm, group): group None is the population, text is unseen.
-        """
-        part = query.part or tuple(((a, None), 1 / self.arms) for a in range(self.arms))
-        rows, psi = np.hstack(self.design.rows(query._replace(part=None))).T, self._psi(query).T
-        level = self.offset * sum(weight for _, weight in part) * (query.deriv == 0)
-        keys = self._keys(theta)
-        if all(g is None for (_, g), _ in part):
-            keys = keys[:1] * len(keys)
-        return lru_cache(maxsize=1)(lambda key: self._loads(key, part, rows, psi, level)), keys
+    def loads(self, query: Query) -> tuple[Callable[[tuple], Loads], bool]:
+        """A curve's `Loads` as a function of the groups' key, and whether they depend on that."""
+        shift = np.full(len(query.at), self.offset * self.design.level(query))
+        fixed: dict[int, Array] = {}
+
+        def add(shared: dict[int, Array], arms: Array, table: Array) -> None:
+            found = np.unique(arms).tolist()
+            for a in found:
+                shared[a] = shared.get(a, 0) + (table if len(found) == 1 else table * (arms == a))
+
+        for arms, table in self._by_level(self.design, self.by, query):
+            add(fixed, np.asarray(arms), table)
+        deviations = list(self._by_level(self.deviations, self.factor, query))
+
+        @lru_cache(maxsize=1)
+        def at(key: tuple) -> Loads:
+            found, sd = Loads(shift.copy(), dict(fixed), []), np.sqrt(self.group_ratio(key))
+            for codes, psi in deviations:
+                if isinstance(codes, str):  # an unseen group has only its prior
+                    found.own.append((sd[:, None] * psi, np.zeros(1, int)))
+                    continue
+                groups, which = np.unique(self.number[codes], return_inverse=True)
+                scaled = self.R[groups] * sd
+                inverse = np.linalg.inv(np.linalg.cholesky(np.eye(len(sd)) + scaled.mT @ scaled))
+                F = _pointwise(inverse * sd, which, psi)
+                pull = _pointwise((inverse @ scaled.mT @ self.Z[groups]).mT, which, F)
+                found.shift[:] += pull[-1]
+                add(found.shared, self.arm[groups][which], -pull[:-1])
+                found.own.append((F, which))
+            return found
+
+        return at, bool(deviations)
+
+    def _loads_of(self, theta: Theta, query: Query) -> tuple[Callable[[tuple], Loads], list[tuple]]:
+        (loads, varies), keys = self.loads(query), self.keys(theta)
+        return loads, keys if varies else keys[:1] * len(keys)
 
     def curve(self, theta: Theta, query: Query) -> Gaussians:
-        (pieces, keys), sigma, points = self.pieces(theta, query), theta["sigma"], len(query.at)
+        (loads, keys), sigma, points = self._loads_of(theta, query), theta["sigma"], len(query.at)
         L, moments = self.arm_factors(theta)[0], column_packs(np.zeros((len(keys), 2, points)))
         mean, var = moments.reshape(len(keys), 2, -1)[..., :points].swapaxes(0, 1)
         for key, run in groupby(range(len(keys)), keys.__getitem__):
-            (shift, loads, own), lanes = pieces(key), list(run)
-            alike = slice(lanes[0], lanes[-1] + 1)
-            mean[alike], var[alike] = shift, np.einsum("km,km->m", own, own)
-            for a, load in loads.items():
+            found, nodes = loads(key), list(run)
+            alike = slice(nodes[0], nodes[-1] + 1)
+            mean[alike], var[alike] = found.shift, found.var
+            for a, load in found.shared.items():
                 columns = column_packs(load)
                 project(L[alike, a], columns, moments[alike], np.empty_like(columns))
+        width, used = L.shape[-1] - 1, found.noise_size
 
         def spread(k: int, z: Array) -> Array:
-            _, loads, own = pieces(keys[k])
-            mine, *rest = np.split(
-                sigma[k] * z, len(own) + (len(L[k, 0]) - 1) * np.arange(len(loads)), 1
-            )
-            coef = (undo(L[k, a], v) for a, v in zip(loads, rest))
-            return mine @ own + sum(c @ load for c, load in zip(coef, loads.values()))
+            own, z = loads(keys[k]), sigma[k] * z
+            arms = zip(own.shared.items(), range(used, z.shape[1], width))
+            return own.noise(z) + sum(undo(L[k, a], z[:, j : j + width]) @ M for (a, M), j in arms)
 
-        size = len(own) + sum(map(len, loads.values()))
-        return Lanewise(mean, sigma[:, None] ** 2 * var, size, spread)
+        return Nodewise(mean, sigma[:, None] ** 2 * var, used + width * len(found.shared), spread)
 
     def given(self, theta: Theta, variables: Variables, query: Query) -> Gaussians:
-        (pieces, keys), sigma = self.pieces(theta, query), theta["sigma"]
+        (loads, keys), sigma = self._loads_of(theta, query), theta["sigma"]
         mean, var = np.empty((2, len(keys), len(query.at)))
         for k, (key, coef) in enumerate(zip(keys, variables["coef"])):
-            shift, loads, own = pieces(key)
-            mean[k] = shift + sum(coef[a] @ load for a, load in loads.items())
-            var[k] = sigma[k] ** 2 * np.einsum("km,km->m", own, own)
-        return Lanewise(mean, var, len(own), lambda k, z: sigma[k] * z @ pieces(keys[k])[2])
+            found = loads(key)
+            mean[k] = found.shift + sum(coef[a] @ load for a, load in found.shared.items())
+            var[k] = sigma[k] ** 2 * found.var
+        return Nodewise(
+            mean, var, found.noise_size, lambda k, z: sigma[k] * loads(keys[k]).noise(z)
+        )
 
-    def lane_size(self, points: int) -> float:
+    def node_size(self, points: int) -> float:
         return 3 * self.rest.size + 2 * points
 
     def check(self, theta: Theta, weights: Array, query: Query) -> None:
-        if query.deriv > 1 and any(g is not None for (_, g), _ in query.part or ()):
-            raise ValueError(
-                "a group's curve has only one derivative; the population's prior may have more"
-            )
-        if np.abs(self.design.time(query.at) - 0.5).max() > 0.5 + MARGIN + 1e-9:
-            raise ValueError(
-                f"grouped curves reach only {MARGIN:.0%} of the data's range beyond its ends"
-            )
+        self.design.check(query)
+        self.deviations.check(query)
 
     def complete(self, theta: Theta, variables: Variables, rng: np.random.Generator) -> Variables:
         if "coef" in variables:
@@ -232,73 +276,12 @@ class Grouped(Structure):
         for own in self._batches(theta, "draws"):
             L = self.arm_factors(own)[0]
             v = rng.normal(L[..., -1, :-1], own["sigma"][:, None, None])
-            drawn += [list(map(undo, *lane)) for lane in zip(L, v)]
+            drawn += [list(map(undo, *node)) for node in zip(L, v)]
         return {"coef": np.array(drawn)}
 
-    # PyMC
 
-    def _pymc_arms(self, theta: Theta) -> tuple[Tensor, list[Tensor], Tensor]:
-        import pytensor.tensor as pt
-
-        ratio = (theta["group_scale"] / theta["sigma"]) ** 2 * self.shares(theta["group_length"])
-        L = pt.linalg.cholesky(
-            np.eye(self.R.shape[1]) + (self.R * ratio) @ self.R.transpose(0, 2, 1)
-        )
-        W = pt.linalg.solve_triangular(L, self.Z, lower=True, b_ndim=2)
-        s = pt.concatenate(
-            [np.ones(self.p), pt.sqrt(self.design.variance(pt, theta)) / theta["sigma"], [1.0]]
-        )
-        prior = np.diag(np.r_[np.zeros(self.p), np.ones(self.design.size), 0])
-        stacks = (W[a:b].reshape((-1, len(prior))) for a, b in zip(self.edges, self.edges[1:]))
-        arms = [
-            pt.linalg.cholesky(prior + s[:, None] * (rest + M.T @ M) * s)
-            for rest, M in zip(list(self.rest), stacks)
-        ]
-        return pt.log(pt.diagonal(L, axis1=1, axis2=2)).sum(), arms, s[:-1]
-
-    def pymc(self, theta: Theta, form: str) -> None:
-        import pymc as pm
-        import pytensor.tensor as pt
-
-        groups, arms, _ = self._pymc_arms(theta)
-        pm.Potential("y", -groups - sum(pt.log(pt.diag(L)[:-1]).sum() for L in arms))
-        pymc_spare(theta["sigma"], sum(L[-1, -1] ** 2 for L in arms), self.dof)
-
-    def pymc_conditional(self, theta: Theta) -> None:
-        import pymc as pm
-        import pytensor.tensor as pt
-
-        (_, arms, s), z = (
-            self._pymc_arms(theta),
-            pm.Normal("z", shape=(self.arms, self.Z.shape[2] - 1)),
-        )
-        solve = pt.linalg.solve_triangular
-        coef = [
-            solve(L[:-1, :-1].T, L[-1, :-1] + theta["sigma"] * z[a], lower=False)
-            for a, L in enumerate(arms)
-        ]
-        pm.Deterministic("coef", s * pt.stack(coef))
-
-    # Stan
-
-    def stan(self, form: str) -> tuple[str, dict[str, Any]]:
-        groups, rows, _ = self.R.shape
-        sizes = {
-            "P": self.p,
-            "A": self.arms,
-            "G": groups,
-            "M": rows,
-            "J": self.terms,
-            "dof": self.dof,
-        }
-        data = {
-            "arm": self.arm + 1,
-            "R": self.R,
-            "Z": self.Z,
-            "rest": self.rest,
-            "group_omega": self.omega,
-        }
-        return "grouped_marginal", self.design.stan([h.name for h in self.hypers]) | sizes | data
-
-    def variables(self, form: str) -> tuple[str, ...]:
-        return ("coef",)
+def _pointwise(matrices: Array, which: Array, table: Array) -> Array:
+    """Column m of `table`, times matrices[which[m]]."""
+    if len(matrices) == 1:
+        return matrices[0] @ table
+    return np.einsum("mij,jm->im", matrices[which], table)

@@ -11,7 +11,7 @@ The samplers use that tangent only to change variables, so their target is the m
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -19,11 +19,11 @@ from scipy import special
 from .._common import Array, Theta, batches
 from ..bases.interval_wavelets import wavelets
 from ..gaussian.laws import Gaussians, certain
+from ..gaussian.marginal import MarginalLikelihood
 from ..gaussian.search import climb
-from ..gaussian.surface import Surface
 from ..hyperpriors import Hyper
-from .base import Query, Variables, columns, lanes_of
-from .schrodinger_grid import Grid
+from ..terms.contrast import Query
+from .base import Variables, columns, nodes_of
 from .schrodinger_series import HOPELESS, Map, Normal, Posterior, Tangent, U, WaveletSeries
 
 STEPS = 100  # of Gauss-Newton
@@ -45,19 +45,14 @@ class Guide(NamedTuple):
     pool: Array
 
 
-def best_constant(obs: Array, grid: Grid) -> float:
-    """The logarithm of the constant potential that fits best, roughly."""
-    logs = np.linspace(-8, 12, 41)
-    return logs[np.argmin([np.nansum((obs - grid.solve(f)) ** 2) for f in np.exp(logs)])]
-
-
 @dataclass(eq=False)
 class Potential(WaveletSeries):
     noise: float  # a rough sigma, to start from
+    constant: float  # and log f
+    known_center: tuple[Array, Theta] | None = None  # `center`'s coefficients and theta
     logarithmic = True
     floor = 0.0
     approximation = "a Laplace approximation"
-    target_accept = 0.98  # small steps, for the curvature and bounds that the guide leaves
 
     def solutions(self, coef: Array) -> Array:
         """u at the interior nodes, for each row of coefficients."""
@@ -67,7 +62,7 @@ class Potential(WaveletSeries):
 
     def given(self, theta: Theta, variables: Variables, query: Query) -> Gaussians:
         coef = variables["coef"]
-        if query.part == U:
+        if query.contrast == U:
             values = self.grid.interpolate(self.solutions(coef), query.at, query.deriv)
         else:
             values = np.exp(coef @ wavelets(query.at, self.levels).T)
@@ -77,8 +72,8 @@ class Potential(WaveletSeries):
         """The residual sum of squares, for each row of coefficients."""
         return ((self.obs - self.solutions(coef))[:, self.seen] ** 2).sum(axis=1)
 
-    def holding(self, hypers: tuple[Hyper, ...]) -> "Potential":
-        return self if hypers == self.hypers else replace(self, hypers=hypers)
+    def with_fixed(self, hypers: tuple[Hyper, ...]) -> "Potential":
+        return self if hypers == self.hypers else replace(self, hypers=hypers, known_center=None)
 
     # The approximation
 
@@ -95,7 +90,7 @@ class Potential(WaveletSeries):
         squared = step @ (tangent.gram @ step / theta["sigma"] ** 2 + found.stiffness * step)
         return found, step, abs(squared) ** 0.5
 
-    def settle(self, tangent: Tangent, theta: Theta) -> Tangent:
+    def gauss_newton(self, tangent: Tangent, theta: Theta) -> Tangent:
         """Damped Gauss-Newton steps, until the tangent touches at its own posterior's mean."""
         for _ in range(STEPS):
             (found, step, length), origin = self.newton(tangent, theta), tangent.origin
@@ -116,22 +111,26 @@ class Potential(WaveletSeries):
     @cached_property
     def center(self) -> tuple[Tangent, Theta]:
         """The hyperparameters' approximate posterior mode, and the tangent that goes with it."""
+        if self.known_center:
+            return self.linearize(self.known_center[0]), self.known_center[1]
         theta: Theta = {h.name: h.prior.quantile(0.5) if h.free else h.value for h in self.hypers}
         if self.hypers[-1].free:
             theta["sigma"] = self.noise
-        start = np.r_[best_constant(self.obs, self.grid), np.zeros(self.size - 1)]
-        tangent, point = self.settle(self.linearize(start), theta), None
+        start = np.r_[self.constant, np.zeros(self.size - 1)]
+        tangent, point = self.gauss_newton(self.linearize(start), theta), None
         for _ in range(ROUNDS * any(h.free for h in self.hypers)):
-            surface = Surface(partial(self.evidence, tangent=tangent), self.hypers, None)
+            marginal = MarginalLikelihood(
+                partial(self.evidence, tangent=tangent), self.hypers, None
+            )
             if point is None:
-                peaks = surface.modes()
+                peaks = marginal.modes()
             else:
-                peaks = climb(surface.log_posterior, point, point[0] - 5, point[0] + 5, 1e-3)
+                peaks = climb(marginal.log_posterior, point, point[0] - 5, point[0] + 5, 1e-3)
             last, point = point, peaks.point[:1]
-            theta = lanes_of(surface.theta(point), 0)
+            theta = nodes_of(marginal.theta(point), 0)
             if self.hypers[-1].free and theta["sigma"] < 1e-10 * self.grid.frame.max():
                 raise ValueError("a potential fits obs exactly, so it shows no noise; pass sigma=")
-            tangent = self.settle(tangent, theta)
+            tangent = self.gauss_newton(tangent, theta)
             if last is not None and np.abs(point - last).max() < 0.05:
                 break
         far = tangent.squares > self.seen.sum() * (1000 * theta["sigma"]) ** 2
@@ -160,13 +159,13 @@ class Potential(WaveletSeries):
         return matched
 
     def notes(self, theta: Theta, variables: Variables) -> list[str]:
-        """With no draws, these are for the approximation in the first lane."""
+        """With no draws, these are for the approximation in the first node."""
         width, notes = np.exp(self.log_width(np, columns(theta))), []
         if "coef" in variables:
             coef = variables["coef"]
             mean, sd = (coef / width).mean(axis=0), (coef / width).std(axis=0)
         else:
-            center, factor = self.coefficients(lanes_of(theta, 0))
+            center, factor = self.coefficients(nodes_of(theta, 0))
             coef, mean, sd = center[None], center / width[0], np.hypot.reduce(factor, 1) / width[0]
             if np.mean(np.linalg.norm(self.basis @ factor, axis=1)) > LOOSE:
                 notes.append(
@@ -198,8 +197,6 @@ class Potential(WaveletSeries):
             )
         return notes
 
-    # The samplers
-
     def guide(self, form: str = "preconditioned") -> Guide:
         """A Cholesky factor integrates out the earlier, coarser coefficients one by one."""
         if form == "noncentered":
@@ -220,39 +217,3 @@ class Potential(WaveletSeries):
         """The data of `schrodinger_density.misfit`."""
         obs, seen = np.nan_to_num(self.obs), self.seen.astype(float)
         return self.basis, self.grid.band, self.grid.source, obs, seen
-
-    def pymc(self, theta: Theta, form: str) -> None:
-        import pymc as pm
-        import pytensor.tensor as pt
-
-        from ..programs.schrodinger_op import SchrodingerDensity
-
-        z = pm.Normal("z", shape=self.size)
-        density, *_, coef = SchrodingerDensity()(
-            z,
-            self.log_width(pt, theta),
-            pt.log(theta["sigma"])[None],
-            *self.guide(form),
-            np.array([self.prior.bounded], float),
-            *self.arrays(),
-        )
-        pm.Deterministic("coef", coef)
-        pm.Potential("obs", density + z @ z / 2)  # `density` holds the whole law of z
-
-    def stan(self, form: str) -> tuple[str, dict[str, Any]]:
-        return "schrodinger", self.guide(form)._asdict() | {
-            "dims": self.grid.dims,
-            "m": self.grid.m,
-            "source": self.grid.source,
-            "N": self.seen.sum(),
-            "node": np.flatnonzero(self.seen) + 1,
-            "obs": self.obs[self.seen],
-            "K": self.size,
-            "basis": self.basis,
-            "level": self.level[1:],
-            "mean_width": self.prior.mean_width,
-            "bounded": int(self.prior.bounded),
-        }
-
-    def variables(self, form: str) -> tuple[str, ...]:
-        return ("coef",)

@@ -14,7 +14,8 @@ import numpy as np
 
 from .._common import Array, Theta
 from ..bases.interval_wavelets import wavelets
-from .base import Query, lanes_of
+from ..terms.contrast import Query
+from .base import nodes_of
 from .schrodinger_series import Map, Normal, Tangent, U, WaveletSeries
 
 CLEAR = 3.0  # posterior sds by which u must exceed zero
@@ -42,9 +43,9 @@ class Linearized(WaveletSeries):
         return ratio
 
     def check(self, theta: Theta, weights: Array, query: Query) -> None:
-        if query.part == U:
+        if query.contrast == U:
             return
-        u = self.solution_map(query)(self.coefficients(lanes_of(theta, weights.argmax())))
+        u = self.solution_map(query)(self.coefficients(nodes_of(theta, weights.argmax())))
         if (u.center < CLEAR * np.linalg.norm(u.factor, axis=1)).any():
             raise ValueError(
                 "the linearisation divides by u, which these data cannot tell from zero "

@@ -14,13 +14,14 @@ import numpy as np
 from .._common import Array, Theta, batches
 from ..bases.interval_wavelets import wavelet_levels, wavelets
 from ..gaussian.box import condition
-from ..gaussian.laws import Gaussians, Lanewise
+from ..gaussian.laws import Gaussians, Nodewise
 from ..hyperpriors import Hyper
 from ..priors.wavelet import WaveletPrior
-from .base import Query, Structure, Variables, lanes_of
+from ..terms.contrast import Contrast, Piece, Query
+from .base import Solver, Variables, nodes_of
 from .schrodinger_grid import Grid
 
-U = (("u", 1.0),)  # the `part` that asks for the solution; None asks for f
+U = Contrast(((Piece("u"), 1.0),))  # asks for the solution; None asks for f
 HOPELESS = "no potential that this prior allows comes near obs; check sigma and boundary"
 
 
@@ -65,7 +66,7 @@ Map = Callable[[Normal], Normal]
 
 
 @dataclass(eq=False)
-class WaveletSeries(Structure):
+class WaveletSeries(Solver):
     obs: Array  # at the interior nodes, NaN where there is none
     grid: Grid
     prior: WaveletPrior
@@ -111,12 +112,12 @@ class WaveletSeries(Structure):
 
     def evidence(self, theta: Theta, tangent: Tangent | None = None) -> tuple[Array, Array]:
         tangent, logdet = tangent or self.tangent, np.empty(len(theta["sigma"]))
-        for lane in batches(len(logdet), 1, "likelihood"):
-            logdet[lane] = -2 * self.posterior(tangent, lanes_of(theta, lane.start)).log_evidence
+        for node in batches(len(logdet), 1, "likelihood"):
+            logdet[node] = -2 * self.posterior(tangent, nodes_of(theta, node.start)).log_evidence
         return logdet, np.zeros_like(logdet)
 
     def coefficients(self, theta: Theta) -> Normal:
-        """The posterior of the coefficients in one lane."""
+        """The posterior of the coefficients in one node."""
         found = self.posterior(self.tangent, theta)
         sd = np.sqrt(np.diag(found.cov))
         correlation = found.cov / sd / sd[:, None] + 1e-12 * np.eye(self.size)
@@ -133,17 +134,17 @@ class WaveletSeries(Structure):
         return lambda c: Normal(value + slopes @ (c.center - tangent.origin), slopes @ c.factor)
 
     def curve(self, theta: Theta, query: Query) -> Gaussians:
-        move = self.solution_map(query) if query.part == U else self.potential_map(query.at)
-        log = self.logarithmic and query.part != U
-        laws = [self.coefficients(lanes_of(theta, k)) for k in range(len(theta["sigma"]))]
+        move = self.solution_map(query) if query.contrast == U else self.potential_map(query.at)
+        log = self.logarithmic and query.contrast != U
+        laws = [self.coefficients(nodes_of(theta, k)) for k in range(len(theta["sigma"]))]
         moments = [(center, (factor**2).sum(axis=1)) for center, factor in map(move, laws)]
         mean, var = np.swapaxes(np.array(moments), 0, 1)
         if log:
             mean = np.exp(mean + var / 2)
             var = mean**2 * np.expm1(var)
-        return Lanewise(mean, var, self.size, lambda k, z: move(laws[k]).draws(z, log) - mean[k])
+        return Nodewise(mean, var, self.size, lambda k, z: move(laws[k]).draws(z, log) - mean[k])
 
-    def lane_size(self, points: int) -> float:
+    def node_size(self, points: int) -> float:
         return self.size**2 + 4 * points + 2 * len(self.obs)
 
     def complete(self, theta: Theta, variables: Variables, rng: np.random.Generator) -> Variables:
@@ -154,8 +155,8 @@ class WaveletSeries(Structure):
         coef, f = np.empty((size, self.size)), np.empty((size, len(points)))
         rows, move = np.column_stack(list(theta.values())), self.potential_map(points)
         _, firsts, kind = np.unique(rows, axis=0, return_index=True, return_inverse=True)
-        for k, lane in enumerate(firsts):
-            law, own = self.coefficients(lanes_of(theta, lane)), kind == k
+        for k, node in enumerate(firsts):
+            law, own = self.coefficients(nodes_of(theta, node)), kind == k
             noise = rng.standard_normal((own.sum(), self.size))
             coef[own], f[own] = law.draws(noise), move(law).draws(noise, self.logarithmic)
         return {"coef": coef, "f": f}

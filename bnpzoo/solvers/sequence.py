@@ -4,7 +4,7 @@
     obs_i  ~ N(kappa_i coef_i, sigma^2 / n),  i = 1 .. K
     f(x)   = offset + sum_i coef_i e_i(x)
 
-Measurements on a grid may leave `spare_dof` values of pure noise, with sum of squares `spare_ss`.
+Measurements on a grid may leave `residual_dof` values of pure noise, with sum of squares `residual_ss`.
 """
 
 from dataclasses import dataclass
@@ -19,7 +19,8 @@ from ..gaussian.laws import Gaussians, Independent, Linear
 from ..gaussian.tail import tail_nodes
 from ..hyperpriors import Hyper
 from ..priors.series import SeriesPrior
-from .base import Query, Structure, Variables, columns, draw, lanes_of, pymc_spare
+from ..terms.contrast import Query
+from .base import Solver, Variables, columns, draw, nodes_of
 
 LOG_FLOOR = -600.0  # keeps a prior sd that would underflow positive
 DRAWN = 2048  # terms that enter paths one by one; the rest act as independent noise at each point
@@ -27,7 +28,7 @@ MAX_DRAWS = 2.5e8
 
 
 @dataclass(eq=False)
-class Sequence(Structure):
+class Sequence(Solver):
     obs: Array
     kappa: Array
     n: float
@@ -38,14 +39,14 @@ class Sequence(Structure):
     interval: tuple[float, float] = (0.0, 1.0)
     offset: float = 0.0
     level_variance: float = 0.0  # if positive, the vague variance of coef_1, in place of l_1
-    spare_ss: float = 0.0
-    spare_dof: int = 0
+    residual_ss: float = 0.0
+    residual_dof: int = 0
     dims: ClassVar = {"f": ("x",), "coef": ("index",), "tail": ("tail_index",)}
 
     def __post_init__(self) -> None:
         self.index = np.arange(1.0, len(self.obs) + 1)
         self.flat = int(self.level_variance > 0)
-        self.dof = len(self.obs) - self.flat + self.spare_dof
+        self.dof = len(self.obs) - self.flat + self.residual_dof
         # The centred form samples coef / unit, as samplers start by taking steps of about 1.
         self.unit = float(np.abs(self.obs).max() / np.abs(self.kappa).max()) or 1.0
 
@@ -59,17 +60,15 @@ class Sequence(Structure):
         gain = prior / (noise + self.kappa**2 * prior)
         return gain * (self.kappa * self.obs), gain * noise
 
-    # NumPy
-
     def evidence(self, theta: Theta) -> tuple[Array, Array]:
         sigma, used = theta["sigma"], slice(self.flat, None)
-        logdet, quad = 2 * self.spare_dof * np.log(sigma), self.spare_ss / sigma**2
+        logdet, quad = 2 * self.residual_dof * np.log(sigma), self.residual_ss / sigma**2
         index, gain, square = self.index[used], self.kappa[used] ** 2, self.obs[used] ** 2
-        for lanes in batches(len(sigma), 1e5 / len(self.obs), "likelihood"):
-            own = columns(theta, lanes)
+        for nodes in batches(len(sigma), 1e5 / len(self.obs), "likelihood"):
+            own = columns(theta, nodes)
             total = gain * self.variance(np, own, index) + own["sigma"] ** 2 / self.n
-            logdet[lanes] += np.log(total).sum(axis=1)
-            quad[lanes] += (1 / total) @ square
+            logdet[nodes] += np.log(total).sum(axis=1)
+            quad[nodes] += (1 / total) @ square
         return logdet, quad
 
     def observed(self, theta: Theta) -> Independent:
@@ -118,7 +117,7 @@ class Sequence(Structure):
         leading = partial(self.basis.leading, t, DRAWN, self.resolution, deriv)
         return Linear(mean, var, terms.part(drawn), lambda: unit * leading()[drawn])
 
-    def lane_size(self, points: int) -> float:
+    def node_size(self, points: int) -> float:
         return 8 * self.resolution + 4 * points
 
     def check(self, theta: Theta, weights: Array, query: Query) -> Array | None:
@@ -147,62 +146,10 @@ class Sequence(Structure):
                     f"{MAX_DRAWS:.1e} numbers; fit with fewer draws, or build sets from the fit itself"
                 )
             parts = batches(size, 1e5 / len(self.obs), "draws")
-            coef = [draw(self.observed(lanes_of(theta, part)), rng) for part in parts]
+            coef = [draw(self.observed(nodes_of(theta, part)), rng) for part in parts]
             variables = {"coef": np.concatenate(coef)}
         return variables | {"tail": draw(self.tail(theta), rng)}
 
     def constants(self) -> tuple[dict[str, Any], dict[str, Array]]:
         data = {"obs": ("index", self.obs), "kappa": ("index", self.kappa)}
         return data, {"index": self.index.astype(int), "tail_index": tail_nodes(len(self.obs))[0]}
-
-    # PyMC
-
-    def pymc(self, theta: Theta, form: str) -> None:
-        import pymc as pm
-        import pytensor.tensor as pt
-
-        prior, noise = self.variance(pt, theta, self.index), theta["sigma"] ** 2 / self.n
-        if form == "marginal":
-            pm.Normal("obs", 0, pt.sqrt(self.kappa**2 * prior + noise), observed=self.obs)
-        else:
-            if form == "centered":
-                z = self._pymc_prior("z", pt.sqrt(prior) / self.unit)
-                coef = pm.Deterministic("coef", self.unit * z)
-            else:
-                z = self._pymc_prior("z", np.ones(len(self.obs)))
-                coef = pm.Deterministic("coef", pt.sqrt(prior) * z)
-            pm.Normal("obs", self.kappa * coef, pt.sqrt(noise), observed=self.obs)
-        pymc_spare(theta["sigma"], self.spare_ss, self.spare_dof)
-
-    def _pymc_prior(self, name: str, sd: Tensor) -> Tensor:
-        import pymc as pm
-
-        return pm.Normal(name, 0, sd, shape=len(self.obs))
-
-    def pymc_conditional(self, theta: Theta) -> None:
-        import pymc as pm
-        import pytensor.tensor as pt
-
-        mean, var = self.conditional(pt, theta)
-        pm.Deterministic("coef", mean + pt.sqrt(var) * pm.Normal("z", shape=len(self.obs)))
-
-    # Stan
-
-    def stan(self, form: str) -> tuple[str, dict[str, Any]]:
-        data = {
-            "K": len(self.obs),
-            "obs": self.obs,
-            "kappa": self.kappa,
-            "n": self.n,
-            "kind": self.prior.stan_kind,
-            "level_variance": self.level_variance,
-            "spare_ss": self.spare_ss,
-            "spare_dof": self.spare_dof,
-        }
-        if form == "marginal":
-            return "sequence_marginal", data | {"S": 0, "terms": [], "log_prob_terms": []}
-        latent = {"centered": int(form == "centered"), "df": 0, "unit": self.unit}
-        return "sequence_latent", data | latent
-
-    def variables(self, form: str) -> tuple[str, ...]:
-        return ("coef",)

@@ -8,15 +8,14 @@ The posterior factorises, and each factor is an integral over log tau_i, done by
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from scipy import special
 
-from .._common import Array, Tensor, Theta, batches
+from .._common import Array, Theta, batches
 from ..gaussian.laws import Independent
 from ..priors.series import HeavyTailed
-from .base import lanes_of
+from .base import nodes_of
 from .sequence import Sequence
 
 MAX_COEFFICIENTS = 20_000
@@ -27,24 +26,24 @@ STEP = 0.4
 class ScaleMixtures(Independent):
     """Independent coordinates, of which the leading ones are mixtures of normals."""
 
-    table: Callable[[int], tuple[Array, Array, Array]]  # a lane's chances, means and variances
+    table: Callable[[int], tuple[Array, Array, Array]]  # a node's chances, means and variances
 
     @property
     def noise_size(self) -> int:
         return 2 * len(self.count)
 
-    def deviations(self, lanes: Array, noise: Array) -> Array:
+    def deviations(self, nodes: Array, noise: Array) -> Array:
         normal, choice = np.hsplit(noise, 2)
-        out = super().deviations(lanes, normal)
-        for lane in np.unique(lanes):
-            rows, (chance, mean, var) = lanes == lane, self.table(lane)
+        out = super().deviations(nodes, normal)
+        for node in np.unique(nodes):
+            rows, (chance, mean, var) = nodes == node, self.table(node)
             k = np.arange(min(len(chance), out.shape[1]))
             ladder = (chance.cumsum(axis=1).clip(max=1) + np.arange(len(chance))[:, None]).ravel()
             picks = np.searchsorted(
                 ladder, special.ndtr(choice[rows][:, k]).clip(1e-9, 1 - 1e-9) + k
             )
             draws = mean.flat[picks] + np.sqrt(var.flat[picks]) * normal[rows][:, k]
-            out[rows, : len(k)] = draws - self.mean[lane, k]
+            out[rows, : len(k)] = draws - self.mean[node, k]
         return out
 
 
@@ -63,7 +62,7 @@ class StudentSequence(Sequence):
             )
 
     def _table(self, theta: Theta) -> tuple[Array, Array, Array]:
-        """For one lane, at each coefficient and node: log joint probability, mean and variance."""
+        """For one node, at each coefficient and node: log joint probability, mean and variance."""
         prior, noise = self.variance(np, theta, self.index), theta["sigma"] ** 2 / self.n
         # Reach each observation, unless it is too small to outweigh the prior's odds against.
         with np.errstate(divide="ignore"):
@@ -82,10 +81,10 @@ class StudentSequence(Sequence):
     def evidence(self, theta: Theta) -> tuple[Array, Array]:
         sigma = theta["sigma"]
         tables = (
-            self._table(lanes_of(theta, k.start)) for k in batches(len(sigma), 1, "likelihood")
+            self._table(nodes_of(theta, k.start)) for k in batches(len(sigma), 1, "likelihood")
         )
         logp = np.array([special.logsumexp(table[0], axis=1).sum() for table in tables])
-        return 2 * (self.spare_dof * np.log(sigma) - logp), self.spare_ss / sigma**2
+        return 2 * (self.residual_dof * np.log(sigma) - logp), self.residual_ss / sigma**2
 
     def observed(self, theta: Theta) -> Independent:
         values, alike = np.unique(np.column_stack([*theta.values()]), axis=0, return_inverse=True)
@@ -101,17 +100,8 @@ class StudentSequence(Sequence):
             first[kind] = (chance * mean).sum(axis=1)
             second[kind] = (chance * (var + (mean - first[kind, :, None]) ** 2)).sum(axis=1)
         count = np.ones(len(self.obs))
-        return ScaleMixtures(first[alike], second[alike], count, lambda lane: table(alike[lane]))
+        return ScaleMixtures(first[alike], second[alike], count, lambda node: table(alike[node]))
 
     def unseen(self, theta: Theta, i: Array) -> Array:
         """Coefficients with no data are drawn as normals with the prior's variance."""
         return super().unseen(theta, i) * self.df / (self.df - 2)
-
-    def _pymc_prior(self, name: str, sd: Tensor) -> Tensor:
-        import pymc as pm
-
-        return pm.StudentT(name, nu=self.df, mu=0, sigma=sd, shape=len(self.obs))
-
-    def stan(self, form: str) -> tuple[str, dict[str, Any]]:
-        name, data = super().stan(form)
-        return name, data | {"df": self.df}

@@ -15,7 +15,7 @@ from scipy import special
 from .._common import Array
 from ..data.inputs import whole
 from ..models.base import Model
-from ..models.rows import RowModel
+from ..models.with_terms import TermModel
 from ..planning.support import choose, choose_sampler
 from ..posterior.fitting import fit
 from ..sets import plots
@@ -31,14 +31,14 @@ LEAST = 20  # replications, below which the tests' normal approximations fail
 
 def _misfit(model: Any, values: Array) -> Array:
     """Each row's sum of squares against the data. Its rank shows data being ignored."""
-    structure = model.structure
-    if isinstance(structure, Potential):
-        return structure.squares(values)
-    if isinstance(structure, Sequence):
-        return ((structure.kappa * values - structure.obs) ** 2).sum(axis=1)
-    order, at = np.argsort(model.grid), model.row_query.at
+    solver = model.solver
+    if isinstance(solver, Potential):
+        return solver.squares(values)
+    if isinstance(solver, Sequence):
+        return ((solver.kappa * values - solver.obs) ** 2).sum(axis=1)
+    order, at = np.argsort(model.grid), model.predictor.along[0].values
     means = model.row_means(np.array([np.interp(at, model.grid[order], f[order]) for f in values]))
-    return ((means - model.likelihood.start(model.outcome, model.extra)) ** 2).sum(axis=1)
+    return ((means - model.likelihood.start(model.y)) ** 2).sum(axis=1)
 
 
 def _quantities(model: Model, name: str, values: Array) -> dict[str, Array]:
@@ -58,7 +58,7 @@ class _Trial:
     def __call__(self, number: int) -> dict[str, Any] | str:
         """Each quantity's rank, as a number in (0, 1); or why the fit failed."""
         model, rng = self.model, runner.generator(self.seed, "calibration", number)
-        name = "f" if isinstance(model, RowModel) else "coef"
+        name = "f" if isinstance(model, TermModel) else "coef"
         theta = simulation.prior_hypers(model, rng)
         truth, data = simulation.simulator(model)(model, theta, rng)
         try:
@@ -178,7 +178,7 @@ def calibration_study(
     model = model_of(model)
     engine, form = choose(model.entry, "hb", engine, parameterization)
     simulation.simulator(model)  # refuses a prior that cannot be drawn from
-    if model.structure_for(engine) is not model.structure:
+    if model.solver_for(engine) is not model.solver:
         raise ValueError(
             f"engine={engine!r} fits another prior, so it cannot be calibrated on this one"
         )
@@ -195,7 +195,7 @@ def calibration_study(
     route = f"{engine}:{algorithm}, {form}" if algorithm else f"the {engine} engine"
     settings = options | {
         "title": f"{route} on {model.entry}",
-        "model": journal.model_fingerprint(model),
+        "model": journal.Fingerprint(model),
         "replications": whole("replications", replications, 1),
         "seed": whole("seed", seed, 0),
     }

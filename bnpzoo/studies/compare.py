@@ -267,7 +267,7 @@ def compare_samplers(
     trial = _Trial(model, options, positive("timeout", timeout))
     settings = options | {
         "title": f"{model.entry}: {model.describe()[0]}",
-        "model": journal.model_fingerprint(model),
+        "model": journal.Fingerprint(model),
         "samplers": _samplers(model, samplers),
         "parameterizations": forms,
         "timeout": trial.timeout,

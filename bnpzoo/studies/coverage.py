@@ -81,13 +81,13 @@ def coverage_study(
         if problems is not None or n is not None or fresh_x:
             raise ValueError("x=, truth=, noise= and at= replace problems, n and fresh_x")
         design = designs.own(x, truth, noise, at, deriv)
-        named, n, data = {"own": design}, len(design.x), design.fingerprint
+        named, n, data = {"own": design}, len(design.x), journal.Fingerprint(design.numbers)
     elif problems is None:
         raise ValueError('name some problems, such as "wahba2", or give x=, truth= and noise=')
     else:
         named = _problems(problems)
         listed = [name if catalogue.CATALOGUE.get(name) is p else p for name, p in named.items()]
-        data = journal.fingerprint(listed)
+        data = journal.Fingerprint(listed)
     if isinstance(next(iter(named.values())), SequenceProblem):
         if deriv or fresh_x:
             raise ValueError("deriv= and fresh_x= apply only to regression problems")
@@ -116,7 +116,7 @@ def coverage_study(
         "fresh_x": bool(fresh_x),
         "seed": seed,
         "data": data,
-        "options": journal.fingerprint([methods, sets]),
+        "options": journal.Fingerprint([methods, sets]),
     }
     cells = list(product(named, settings["n"], methods))
     # In this order, a study that is cut short has about as many replications in every cell.

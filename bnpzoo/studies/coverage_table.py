@@ -68,7 +68,7 @@ def summarise(settings: dict[str, Any], results: journal.Results) -> Any:
     attrs = {
         "bnpzoo_study_format": journal.FORMAT,
         "level": settings["level"],
-        "settings": json.dumps(settings),
+        "settings": json.dumps(journal.plain(settings)),
         "first_failure": causes[min(causes)] if causes else "",
     }
     return xr.Dataset(data, coords, attrs)

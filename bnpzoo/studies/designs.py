@@ -12,7 +12,6 @@ from ..data.axis import Axis
 from ..data.inputs import numbers, positive, same_length
 from ..problems import RegressionProblem, SequenceProblem
 from ..sets.base import Set
-from . import journal
 
 JUDGED = 150  # points at which a user's own curve is checked
 
@@ -45,9 +44,10 @@ class CurveDesign:
         return self.x, self.values + noise
 
     @property
-    def fingerprint(self) -> str:
+    def numbers(self) -> list[Array]:
+        """Enough to tell this design from another."""
         at, x = (Axis.of(self.x).encode("x", points) for points in (self.at, self.x))
-        return journal.fingerprint([x, at, *self.data(np.random.default_rng(0))[1:], self.wanted])
+        return [x, at, *self.data(np.random.default_rng(0))[1:], self.wanted]
 
 
 @dataclass

@@ -8,11 +8,11 @@ import numpy as np
 from .. import operators, priors, problems
 from ..data.inputs import one_of
 from ..models.base import Model
-from ..models.gp_regression import GPRegression
-from ..models.grouped_regression import GroupedRegression
 from ..models.linear_inverse import LinearInverse
+from ..models.regression import Regression
 from ..models.schrodinger import Schrodinger
-from ..models.series_regression import SeriesRegression
+from ..models.shorthand import GPRegression, GroupedRegression, SeriesRegression
+from ..terms import Linear, Smooth
 
 _X = np.linspace(0, 1, 60)
 _CURVE = np.sin(2 * np.pi * _X)
@@ -49,6 +49,11 @@ def _grouped() -> Model:
     return GroupedRegression(_X, _CURVE + noise[6:] + 3 * noise[group] * np.cos(3 * _X), group)
 
 
+def _with_terms(second: Any) -> Model:
+    z = np.random.default_rng(1).random(len(_X))
+    return Regression(_CURVE + z**2 + _noise(0.2), [Smooth(_X), second(z)])
+
+
 def _schrodinger() -> Model:
     obs = Schrodinger.simulate(lambda x: 4 + 2 * np.sin(2 * np.pi * x), 31, 0.02, seed=0)
     return Schrodinger(obs, 0.02)
@@ -70,6 +75,8 @@ MODELS: dict[str, Callable[[], Model]] = {
     "series": lambda: SeriesRegression(_X, _CURVE + _noise(0.2)),
     "fixed-series": lambda: SeriesRegression(_X, _CURVE + _noise(0.2), terms=12),
     "grouped": _grouped,
+    "covariates": lambda: _with_terms(Linear),
+    "additive": lambda: _with_terms(Smooth),
     "schrodinger": _schrodinger,
 }
 

@@ -4,30 +4,31 @@ Lines are only ever appended, so a kill can cost at most a torn last line. docs/
 describes the format.
 """
 
-import hashlib
 import json
 import os
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 from filelock import FileLock, Timeout
 
-from .. import records
-from .._common import Array
+from .._common import __version__
 from ..data.files import atomic, check_format, existing, expanded, writable
+from ..storage import format1
+from ..storage.schema import to_tree
+from ..storage.tree import digest
 
-FORMAT = 1
+FORMAT = 2
 Task = tuple[Any, ...]
 Results = dict[Task, Any]
 
 
 class Saved(NamedTuple):
+    version: int
     study: str
     settings: dict[str, Any]
     release: str
@@ -35,24 +36,25 @@ class Saved(NamedTuple):
     length: int  # bytes up to the end of the last whole line
 
 
+@dataclass
+class Fingerprint:
+    """A setting that is saved as a short hash: arrays, a model as it was declared, or options."""
+
+    value: Any
+
+    def tolist(self) -> str:
+        return digest(to_tree(self.value, strict=False))
+
+
 def plain(value: Any) -> Any:
     """As it would read back from the file."""
     return json.loads(json.dumps(value, default=lambda item: item.tolist()))
 
 
-def fingerprint(value: Any) -> str:
-    """A short stand-in for arrays, models and options. Callables all look alike to it."""
-    arrays: list[Array] = []
-    digest = hashlib.sha256(json.dumps(records.encode(value, arrays), default=repr).encode())
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array).tobytes())
-    return digest.hexdigest()[:16]
-
-
-def model_fingerprint(model: Any) -> str:
-    """Of what the user gave. What a model works out from it can differ in the last digit."""
-    given = {f.name: getattr(model, f.name) for f in fields(model) if f.init}
-    return fingerprint([type(model).__name__, given])
+def _agrees(saved: Any, given: Any, version: int) -> bool:
+    if version == 1 and isinstance(given, Fingerprint):
+        return saved in format1.fingerprints(given.value)
+    return bool(saved == plain(given))
 
 
 def read(path: str | os.PathLike[str]) -> Saved:
@@ -72,16 +74,16 @@ def read(path: str | os.PathLike[str]) -> Saved:
         except (ValueError, TypeError):
             warnings.warn(f"line {number} of {path} is damaged, and is ignored", stacklevel=2)
     length = len(content) - len(torn)
-    return Saved(header["study"], header["settings"], header["release"], results, length)
+    return Saved(version, header["study"], header["settings"], header["release"], results, length)
 
 
 def _check(path: Path, saved: Saved, study: str, settings: dict[str, Any], release: str) -> None:
     old, new = {"study": saved.study} | saved.settings, {"study": study} | settings
-    # A setting that a later release added is absent from an older file.
+    # A setting that a later release added is absent from an older file. The title only shows others.
     changes = [
-        f"{key} was {old[key]}, and is now {new.get(key)}"
+        f"{key} was {old[key]}, and is now {plain(new.get(key))}"
         for key in old
-        if old[key] != new.get(key)
+        if key != "title" and not _agrees(old[key], new.get(key), saved.version)
     ]
     if changes:
         raise ValueError(
@@ -97,13 +99,11 @@ def opened(
     path: str | os.PathLike[str] | None, study: str, settings: dict[str, Any]
 ) -> Iterator[tuple[Results, Callable[[Task, Any], None]]]:
     """The results so far, and a function that adds one. With no path, nothing is written."""
-    from .. import __version__
-
     if path is None:
         results: Results = {}
         yield results, results.__setitem__
         return
-    path, settings = expanded(path), plain(settings)
+    path = expanded(path)
     lock = FileLock(writable(path).with_name(f".{path.name}.lock"), timeout=0)
     try:
         lock.acquire()
@@ -113,7 +113,9 @@ def opened(
         if not path.is_file() or not path.stat().st_size:
             header = {"bnpzoo_study_format": FORMAT, "release": __version__, "study": study}
             with atomic(path) as scratch:
-                scratch.write_bytes(json.dumps(header | {"settings": settings}).encode() + b"\n")
+                scratch.write_bytes(
+                    json.dumps(header | {"settings": plain(settings)}).encode() + b"\n"
+                )
         saved, synced = read(path), time.monotonic()
         _check(path, saved, study, settings, __version__)
         with path.open("ab") as file:

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..models.gp_regression import GPRegression
-from ..models.series_regression import SeriesRegression
+from ..models.shorthand import GPRegression, SeriesRegression
 from ..planning.support import PENALISED
 from ..posterior.confidence import confidence_band
 from ..posterior.fits import Fit, MixtureFit
@@ -59,7 +58,7 @@ class Multipliers:
         return (
             isinstance(result, MixtureFit)
             and result.method != "hb"
-            and isinstance(result.structure, StateSpace)
+            and isinstance(result.solver, StateSpace)
             and isinstance(result.model, GPRegression)
             and result.model.noise_model is None
             and all(h.amplitude or not h.free for h in result.hypers)

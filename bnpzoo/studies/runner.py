@@ -18,8 +18,9 @@ import numpy as np
 
 from .._common import PATIENCE
 from ..data.inputs import whole
-from ..posterior.fitting import available_cores
+from ..engines.run import available_cores
 from ..sets.field import SamplingWarning
+from ..storage.tree import digest
 from . import journal
 from .journal import Results, Task
 from .processes import Pool
@@ -48,7 +49,7 @@ def listed(name: str, values: Any) -> list[Any]:
 
 def generator(seed: int, *names: Any) -> np.random.Generator:
     """A stream of its own for each list of names, whatever else the study holds."""
-    return np.random.default_rng([seed, int(journal.fingerprint(names), 16)])
+    return np.random.default_rng([seed, int(digest(names), 16)])
 
 
 def cause(error: Exception) -> str:

@@ -1,16 +1,16 @@
 """Drawing a truth from a model's own prior, and data from that truth."""
 
-import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._common import Array, Theta
+from .._common import Array, Theta, changed
 from ..models.base import Model
-from ..models.rows import RowModel
-from ..solvers.base import Query, columns, draw
+from ..models.with_terms import TermModel
+from ..solvers.base import columns, draw, nodes_of
 from ..solvers.sequence import Sequence
+from ..terms.contrast import Query
 
 
 def prior_hypers(model: Model, rng: np.random.Generator) -> Theta:
@@ -23,30 +23,33 @@ def prior_hypers(model: Model, rng: np.random.Generator) -> Theta:
 
 
 def _sequence(model: Any, theta: Theta, rng: np.random.Generator) -> tuple[Array, Array]:
-    s, sigma = model.structure, theta["sigma"]
+    s, sigma = model.solver, theta["sigma"]
     unit = rng.standard_normal(len(s.obs)) if s.normal else rng.standard_t(s.df, len(s.obs))
     coef = np.sqrt(s.variance(np, columns(theta), s.index))[0] * unit
     return coef, rng.normal(s.kappa * coef, sigma / np.sqrt(s.n))
 
 
 def _rows(model: Any, theta: Theta, rng: np.random.Generator) -> tuple[Array, Array]:
-    # With noise this large the data say nothing, so the posterior is the prior.
-    deaf = theta | {n: 1e20 * theta["sigma"] for n in ("sigma", "nugget") if n in theta}
-    size, sigma = len(model.grid), theta["sigma"]
-    f = draw(model.structure.curve(deaf, Query(np.r_[model.grid, model.row_query.at])), rng)[0]
-    mean = model.row_means(f[size:])
-    if "noise_length" in theta:
-        space, steps = model.structure, rng.standard_normal(len(model.structure.x))
-        for k, kept in enumerate(np.exp(-np.diff(space.x) / theta["noise_length"]), 1):
-            steps[k] = kept * steps[k - 1] + np.sqrt(1 - kept**2) * steps[k]
-        mean = mean + np.interp(model.points, space.x, sigma * space.load * steps)
-        sigma = space.white_sd(theta)
-    return f[:size], model.likelihood.draw(mean, sigma, model.extra, rng).astype(float)
+    solver, size, own = model.solver, len(model.grid), nodes_of(theta, 0)
+    where = Query(np.r_[model.grid, model.predictor.rows.at])
+    if (
+        "sigma" in theta
+    ):  # with noise this large the data say nothing, so the posterior is the prior
+        deaf = theta | {n: 1e20 * theta["sigma"] for n in ("sigma", "nugget") if n in theta}
+        f = draw(solver.curve(deaf, where), rng)[0]
+    else:
+        sd = np.sqrt(solver.design.variance(np, own))
+        f = solver.design.rows(where)[1] @ rng.normal(0, sd)
+    mean, correlation = model.row_means(f[size:]), model.plan.correlation
+    if correlation:
+        mean = mean + np.interp(model.points, model.problem.pooled.x, correlation.draw(own, rng))
+        own = own | {"sigma": correlation.nugget(own)}
+    return f[:size], model.row_likelihood.draw(mean, own, rng).astype(float)
 
 
 def _potential(model: Any, theta: Theta, rng: np.random.Generator) -> tuple[Array, Array]:
     """The Schrödinger model. Nodes that the model's own data miss stay missing."""
-    s = model.structure
+    s = model.solver
     unit = rng.uniform(-1, 1, s.size) if s.prior.bounded else rng.standard_normal(s.size)
     coef = np.exp(s.log_width(np, theta)) * unit
     obs = np.where(s.seen, rng.normal(s.solutions(coef[None])[0], theta["sigma"]), np.nan)
@@ -55,17 +58,20 @@ def _potential(model: Any, theta: Theta, rng: np.random.Generator) -> tuple[Arra
 
 def with_data(model: Any, data: Array, theta: Theta, rng: np.random.Generator) -> Model:
     """Other data under the same prior. A new model would move its default priors to suit them."""
-    other, name = copy.copy(model), "y" if isinstance(model, RowModel) else "obs"
-    other._set(**{name: data})  # a copy keeps nothing that was worked out from the old data
-    if hasattr(model, "levels"):  # they follow the noise by default, but are part of the prior
-        other._set(levels=model.levels)
-    if getattr(model, "working", None) is not None:  # it only preconditions the samplers
-        other._set(working=replace(model, y=data).working)
-    structure = other.structure
-    pairs = zip(structure.hypers, model.hypers())
-    structure.hypers = tuple(replace(new, value=old.value) for new, old in pairs)
-    if isinstance(structure, Sequence) and structure.spare_dof:
-        structure.spare_ss = float(theta["sigma"][0] ** 2 * rng.chisquare(structure.spare_dof))
+    if not isinstance(model, TermModel):
+        other = changed(model, obs=data)
+    else:
+        other = changed(model, outcome=changed(model.outcome, values=data))
+    plan = model.plan
+    if getattr(plan, "working", None):  # it only preconditions the samplers
+        other.likelihood.check(data)
+        plan = replace(plan, working=changed(other).plan.working)
+    elif model.entry == "Schrodinger":  # these only start them
+        plan = replace(changed(other).plan, hypers=plan.hypers, levels=plan.levels)
+    other._set(plan=plan)
+    solver = other.solver
+    if isinstance(solver, Sequence) and solver.residual_dof:
+        solver.residual_ss = float(theta["sigma"][0] ** 2 * rng.chisquare(solver.residual_dof))
     return other
 
 
@@ -74,14 +80,14 @@ def simulator(model: Model) -> Any:
 
     The truth is f on the grid for a model of rows, and otherwise `coef`.
     """
-    if model.structure.flat:
+    if model.solver.flat:
         raise ValueError(
             "calibration needs a proper prior, and this one is flat in the curve's level or trend; "
             "use a stationary prior with poly_degree=-1, or a sequence model's own coefficients"
         )
-    if isinstance(model.structure, Sequence):
+    if isinstance(model.solver, Sequence):
         return _sequence
-    if isinstance(model, RowModel):
+    if isinstance(model, TermModel) and model.predictor.simple:
         return _rows
     if model.entry == "Schrodinger":
         return _potential

@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,13 +11,14 @@ from scipy import linalg
 from .._common import Array, Theta, batches, counted
 from ..data.inputs import one_of, whole
 from ..engines.run import double_precision, require
+from ..hyperpriors import all_hypers
 from ..models.base import Model
 from ..planning.support import TABLE, choose
-from ..posterior.draws import all_hypers, assemble
+from ..posterior.draws import assemble
 from ..posterior.fits import MixtureFit
 from ..posterior.fitting import fit
 from ..sets.field import SamplingWarning
-from ..solvers.base import columns, lanes_of
+from ..solvers.base import columns, nodes_of
 from ..solvers.sequence import Sequence
 from .examples import TARGETS, model_of
 from .scoring import Judge, Score
@@ -38,7 +38,7 @@ class Target:
                 'learn one, or use parameterization="noncentered"'
             )
         self._hypers = [h for h in model.hypers() if h.free and not h.choices]
-        wanted = [*(h.name for h in self._hypers), *model.structure.variables(form)]
+        wanted = [*(h.name for h in self._hypers), *model.program.variables(form)]
         self._kept = [name for name in wanted if name in program.named_vars]
         with double_precision():
             point = program.initial_point()
@@ -54,7 +54,7 @@ class Target:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
                 return pm.compile(
-                    [z], outputs, mode=model.structure.pymc_mode, on_unused_input="ignore"
+                    [z], outputs, mode=model.program.pymc_mode, on_unused_input="ignore"
                 )
 
         with double_precision():
@@ -95,7 +95,7 @@ class Target:
 
     def exact_draws(self, size: int, seed: Any = None) -> Array:
         """Independent draws from the posterior, as (size, dim)."""
-        rng, structure = np.random.default_rng(seed), self.model.structure
+        rng, solver = np.random.default_rng(seed), self.model.solver
         theta = self._exact.draw_hypers(whole("size", size, 1), rng)
         if self._exact.diagnostics["route"] == "importance sampling":
             error = self._exact.diagnostics["error"]
@@ -104,12 +104,12 @@ class Target:
         logs = np.log([theta[h.name] for h in self._hypers]).reshape(-1, size).T
         if self.parameterization == "marginal":
             return logs
-        if not isinstance(structure, Sequence):
+        if not isinstance(solver, Sequence):
             return np.array([self._given(logs[k], rng) for k in counted(size, 20, "draws")])
-        coef = structure.complete(theta, {}, rng)["coef"]
-        sd = np.sqrt(structure.variance(np, columns(theta), structure.index))
+        coef = solver.complete(theta, {}, rng)["coef"]
+        sd = np.sqrt(solver.variance(np, columns(theta), solver.index))
         return np.hstack(
-            [logs, coef / (structure.unit if self.parameterization == "centered" else sd)]
+            [logs, coef / (solver.unit if self.parameterization == "centered" else sd)]
         )
 
     def _given(self, logs: Array, rng: np.random.Generator) -> Array:
@@ -135,7 +135,7 @@ class Target:
         theta = all_hypers(tuple(h for h in hypers if not (h.choices and h.free)), rows, size)
         for h in (h for h in hypers if h.choices and h.free):
             draw = self._exact.hyperposterior.draw_states
-            picks = [draw(lanes_of(theta, part), rng) for part in batches(size, 500)]
+            picks = [draw(nodes_of(theta, part), rng) for part in batches(size, 500)]
             theta[h.name] = h.states()[0][np.concatenate(picks)]
         return theta
 
@@ -152,7 +152,7 @@ class Target:
                 "z holds NaN or infinite values, or values so large that they overflow"
             )
         theta = self._with_counts(rows, z.size // self.dim, rng)
-        frame = replace(self._judge.fit, shape=chains.shape[:2])
+        frame = self._judge.fit.with_shape(*chains.shape[:2])
         return self._judge.score(assemble(frame, theta, rows, {}, rng))
 
 

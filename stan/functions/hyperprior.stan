@@ -24,6 +24,6 @@ real hyperprior_lpdf(vector theta, data array[] int family, data array[] vector 
 }
 
 /** The log likelihood of `dof` values of pure noise with sum of squares `ss`. */
-real spare_lpdf(data real ss, data int dof, real sigma) {
+real residual_lpdf(data real ss, data int dof, real sigma) {
   return -dof * log(sigma) - ss / (2 * square(sigma));
 }

@@ -4,5 +4,5 @@ vector[K] kappa;
 real<lower=0> n;
 int<lower=1, upper=5> kind;              // of prior: see series_variance
 real<lower=0> level_variance;
-real<lower=0> spare_ss;
-int<lower=0> spare_dof;
+real<lower=0> residual_ss;
+int<lower=0> residual_dof;

@@ -1,6 +1,7 @@
-int<lower=1> K;                          // features
-int<lower=1> B;                          // blocks of them
-array[B, 5] int layout;
-vector[K] omega;
-vector[K] cell;
-real<lower=0> span;
+int<lower=0> K;                          // features
+int<lower=0> B;                          // terms that have them
+int<lower=0> W;                          // features, counting each factor's first level only
+array[B, 6] int layout;
+vector[W] omega;
+vector[W] cell;
+vector<lower=0>[B] span;

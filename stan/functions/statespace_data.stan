@@ -1,5 +1,5 @@
 int<lower=2> N;
-vector[N] t;                             // sorted, distinct times
+vector[N] t;                             // sorted times
 vector[N] y;
 vector<lower=0>[N] weight;
 int<lower=0> P;
@@ -9,5 +9,5 @@ int<lower=1, upper=5> kind;              // of prior: see markov_dynamics
 int<lower=1, upper=H> H_prior;           // the prior's own hyperparameters come first
 int<lower=1> d;
 real<lower=0> span;
-real<lower=0> spare_ss;
-int<lower=0> spare_dof;
+real<lower=0> residual_ss;
+int<lower=0> residual_dof;

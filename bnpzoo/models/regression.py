@@ -1,0 +1,218 @@
+"""The regression model: y_i ~ family(eta_i), where eta is an intercept plus a sum of terms."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from .._common import Array, changed
+from ..data.columns import Reader, complete_rows
+from ..data.inputs import whole
+from ..data.pooling import Rounding
+from ..likelihoods import declare
+from ..planning import checks, support
+from ..planning.problem import Problem
+from ..terms.base import Term
+from ..terms.contrast import Contrast, Query
+from ..terms.intercept import INTERCEPT
+from ..terms.predictor import Predictor
+from .with_terms import TermModel
+
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class Regression(TermModel):
+    """y against an intercept plus a list of `bnpzoo.terms`.
+
+    `data` is a pandas or polars frame, or a dict of columns, and any column may then be given by
+    its name. Rows with a missing value are dropped. Row i has noise of scale
+    `sigma / sqrt(weights[i])`. `family` is "gaussian", "student_t" (with `df`, 4 by default),
+    "poisson" (with `exposure`) or "binomial" (with `trials`). `noise_model` is "iid",
+    "heteroscedastic" or "ar1", along the first smooth's x; `rho` is the correlation at the median
+    spacing, learned if None. With `cells`, each x moves to the mean x of one of that many cells.
+    """
+
+    cells: int | None
+
+    def __init__(
+        self,
+        y: Any,
+        terms: Any,
+        data: Any = None,
+        family: str = "gaussian",
+        *,
+        sigma: Any = None,
+        weights: Any = None,
+        exposure: Any = None,
+        trials: Any = None,
+        df: float | None = None,
+        noise_model: str | None = None,
+        rho: float | None = None,
+        time_unit: str | None = None,
+        cells: int | None = None,
+    ) -> None:
+        terms = list(terms) if isinstance(terms, list | tuple) else [terms]
+        if not terms or not all(isinstance(term, Term) for term in terms):
+            raise TypeError(f'terms must be a list such as [terms.Smooth("x")], not {terms!r}')
+        reader = Reader(data, time_unit)
+        terms, outcome = [term.bind(reader) for term in terms], reader.outcome(y)
+        if time_unit is not None and not any(c.axis.unit for c in reader.columns.values()):
+            raise ValueError("time_unit applies only when x holds dates or durations")
+        each = {"sigma": sigma, "weights": weights, "exposure": exposure, "trials": trials}
+        plain = noise_model == "iid" and family != "gaussian"
+        likelihood = declare(
+            family,
+            **{name: reader.values(given) for name, given in each.items()},
+            df=df,
+            noise_model=None if plain else noise_model,
+            rho=rho,
+        )
+        first, *others = [(c.name, c.values) for c in reader.columns.values()]
+        rows = complete_rows([first, ("y", outcome.values), *others, *likelihood.per_row().items()])
+        dropped, columns = len(rows) - int(np.count_nonzero(rows)), reader.columns
+        checks.enough(len(rows) - dropped, 2, dropped)
+        if dropped or any(c.levels for c in columns.values()):
+            columns = {key: c.kept(rows) for key, c in columns.items()}
+            outcome, likelihood = outcome.kept(rows), likelihood.kept(rows)
+        self._set(
+            outcome=outcome,
+            predictor=Predictor.of([term.with_columns(columns) for term in terms]),
+            likelihood=likelihood,
+            dropped=dropped,
+            cells=None if cells is None else whole("cells", cells, 8),
+        )
+        likelihood.check(self.y)
+        self._refuse()
+        checks.check_columns(self.declared)
+        checks.check_flat(self.declared, dropped)
+        checks.check_origin(self.predictor, self.declared.route)
+        checks.check_sizes(self.declared)
+
+    def _refuse(self) -> None:
+        route = support.route(self.predictor, self.likelihood)
+        support.refuse(
+            support.Case(self.predictor, self.likelihood, route, self.cells), len(self.y)
+        )
+
+    def changed(self, cells: Any = ..., **noise: Any) -> Self:
+        """The same data and terms, with other `cells` or other options of the likelihood."""
+        cells = self.cells if cells is ... else cells
+        model = changed(self, likelihood=changed(self.likelihood, **noise), cells=cells)
+        model._refuse()
+        return model
+
+    @cached_property
+    def declared(self) -> Problem:
+        rounding = Rounding.over(self.interval, self.cells) if self.cells else None
+        variance = getattr(self.likelihood, "variance", None)
+        return Problem(self.y, self.predictor, self.likelihood, None, rounding, variance)
+
+    @property
+    def entry(self) -> str:
+        return support.entry(self.predictor, self.likelihood, self.declared.route)
+
+    @property
+    def terms(self) -> Any:
+        return [term for term in self.predictor if term.name != INTERCEPT]
+
+    @property
+    def x(self) -> Any:
+        """The column of the model's own curve, in the rows that were kept."""
+        along = self.predictor.along
+        return along[0].given if len(along) == 1 else self.points
+
+    @property
+    def family(self) -> str:
+        return self.likelihood.family
+
+    @property
+    def rho(self) -> float | None:
+        return getattr(self.likelihood, "rho", None)
+
+    @property
+    def noise_model(self) -> str | None:
+        return getattr(self.likelihood, "noise_model", None)
+
+    @cached_property
+    def grid(self) -> Array:
+        return self.predictor.grid(self.predictor.along)
+
+    @property
+    def points(self) -> Array:
+        return self.declared.x
+
+    @property
+    def fitted(self) -> Query | None:
+        return None if self.predictor.simple else self.predictor.rows
+
+    def points_of(self, contrast: Contrast | None) -> Array:
+        values = [c.values for c in self.columns_of(contrast)]
+        return self.predictor.at_columns(values, contrast).at if values else self.points
+
+    def precision_at(self, x: Array) -> Array:
+        """The noise's precision at x, in units of 1 / sigma^2, apart from any weights."""
+        return self.plan.variance.precision_at(x) if self.plan.variance else np.ones(len(x))
+
+    @property
+    def adjusted(self) -> bool:
+        """Whether some term stands between the data and the model's own curve, at each level."""
+        return any(
+            term.along != self.predictor.along for term in self.predictor if term.name != INTERCEPT
+        )
+
+    def rows_of(self, contrast: Contrast | None) -> Array:
+        """A mask of the rows at a curve's levels."""
+        rows = np.ones(len(self.y), bool)
+        for piece, weight in (contrast or self.whole).weights:
+            factor = self.predictor.named[piece.term].factor
+            if factor and weight == 1 and isinstance(piece.level, int):
+                rows &= factor.codes == piece.level
+        return rows
+
+    def scatter_of(self, contrast: Contrast | None) -> tuple[Array, Array] | None:
+        if self.adjusted or not self.has_response(contrast):
+            return None
+        rows = self.rows_of(contrast)
+        return self.points[rows], self.likelihood.response(self.y)[rows]
+
+    def for_derivative(self, deriv: int, contrast: Contrast | None) -> "Regression":
+        predictor = self._smoother(deriv, contrast)
+        if predictor is None:
+            return self
+        known = {"variance": self.plan.variance} if self.plan.variance else {}
+        return changed(self, predictor=predictor, likelihood=changed(self.likelihood, **known))
+
+    def reported(self) -> dict[str, tuple[Query, str, Any]]:
+        found: dict[str, tuple[Query, str, Any]] = {}
+        names, query = self.predictor.slopes()
+        if names:
+            found["linear"] = query, "coefficient", names
+        for term in self.smooths if self.predictor.additive else ():
+            if len(term.along) == 1:
+                grid, word = self.predictor.grid(term.along), term.prefix.removesuffix("_") or "own"
+                query = Query(grid, 0, self.predictor.component(term, {}))
+                found[f"f_{word}"] = query, f"x_{word}", term.along[0].axis.decode(grid, False)
+        return found
+
+    def _term_lines(self) -> list[str]:
+        return [f"{term.name}: {term.describe()}" for term in self.terms]
+
+    def describe(self) -> list[str]:
+        groups, arms = support.integrated_groups(self.predictor), self.predictor.arms
+        first = self._count_line() + (f" in {groups[0].levels:,} groups" if groups else "")
+        lines = [first + (f", by {', '.join(map(str, arms.levels or ()))}" if arms else "")]
+        if self.axis.unit:
+            lines.append(f"time unit: {self.axis.unit}")
+        if self.cells:
+            lines.append(f"x is rounded to {self.cells:,} equal cells")
+        if self.plan.variance:
+            sd = self.plan.variance.precision**-0.5
+            lines.append(
+                f"noise: heteroscedastic, its sd from {sd.min():.2g} to {sd.max():.2g} times sigma"
+            )
+        if self.plan.correlation:
+            lines.append("noise: AR(1), with correlation rho at the median spacing")
+        lines += self._term_lines() + self._basis_lines()
+        if self.plan.correlation and self.plan.solver != "state-space":
+            lines.append(f"rho = {self.rho:.3g} (held fixed)")
+        return lines + self.likelihood.describe()

@@ -1,0 +1,50 @@
+"""What a fit's residuals say about the noise."""
+
+from typing import Any
+
+import numpy as np
+
+from .._common import Array, Theta
+from ..likelihoods.variance import VarianceFunction, fit_variance
+from ..solvers import grouped_residuals
+from ..terms.contrast import Query
+from .problem import Problem
+
+ROWS = 20_000  # enough to find any pattern that would matter
+
+
+def sample_rows(count: int) -> slice:
+    return slice(None, None, -(-count // ROWS))
+
+
+def fitted(problem: Problem, solver: Any, theta: Theta, rows: Any) -> tuple[Array, Array]:
+    """The posterior mean and variance of eta at some rows, at one theta."""
+    where = problem.predictor.rows
+    if problem.pools and problem.predictor.simple and problem.x.ndim == 1:
+        x, knots = problem.x[rows], problem.pooled.x
+        at = knots if len(knots) <= len(x) else np.unique(x)
+        laws = solver.curve(theta, Query(at))
+        return np.interp(x, at, laws.mean[0]), np.interp(x, at, laws.var[0])
+    laws = solver.curve(theta, where._replace(at=where.at[rows]))
+    return laws.mean[0], laws.var[0]
+
+
+def noise_trend(problem: Problem, solver: Any, theta: Theta) -> tuple[VarianceFunction, float]:
+    """How the size of the noise varies along x, at one theta, and the evidence that it does."""
+    rows = sample_rows(len(problem.y))
+    if problem.route == "grouped":
+        residual, kept = (values[rows] for values in grouped_residuals.residuals(solver, theta)[:2])
+    else:
+        (mean, var), weight = fitted(problem, solver, theta, rows), problem.amounts[rows]
+        residual = (problem.y[rows] - mean) * np.sqrt(weight)
+        kept = (1 - weight * var / theta["sigma"] ** 2).clip(0.05, 1)
+    return fit_variance(problem.x[rows], residual**2, kept)
+
+
+def neighbour_agreement(x: Array, values: Array) -> float:
+    """How far the mean values at neighbouring x agree, in standard errors."""
+    order = np.argsort(x)
+    starts = np.flatnonzero(np.diff(x[order], prepend=-np.inf))
+    means = np.add.reduceat(values[order], starts) / np.sqrt(np.diff(starts, append=len(x)))
+    products = means[1:] * means[:-1]
+    return float(products.sum() / np.sqrt((products**2).sum() + 1e-300))

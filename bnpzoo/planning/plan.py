@@ -1,0 +1,73 @@
+"""A plan, and the solver that it makes of a problem."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._common import Array, Theta, changed
+from ..data.pooling import Rounding
+from ..hyperpriors import Hyper
+from ..likelihoods.autoregression import AR1
+from ..likelihoods.variance import VarianceFunction
+from ..solvers.base import Solver
+from ..solvers.design import Design
+from ..solvers.features import FeatureSpace
+from ..solvers.grouped import Grouped
+from ..solvers.nongaussian import NonGaussian
+from ..solvers.rotated import Rotated
+from ..solvers.statespace import StateSpace
+from . import support
+from .problem import Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Every choice that a regression's answers depend on, beyond what was declared."""
+
+    solver: str  # "state-space", "features", "rotated" or "grouped"
+    hypers: tuple[Hyper, ...] = ()
+    blocks: Mapping[str, Any] = field(default_factory=dict)  # each term's basis, by its name
+    basis_error: float = 0.0  # what doubling them would change, in posterior sds
+    rounding: Rounding | None = None
+    variance: VarianceFunction | None = None
+    correlation: AR1 | None = None
+    working: tuple[Array, Array] | None = None  # Gaussian stand-ins for other data, with weights
+    start: Theta | None = None  # the hyperparameters' posterior mode, if planning found it
+
+
+def planned_terms(problem: Problem, plan: Plan) -> list[Any]:
+    blocks = plan.blocks
+    return [
+        changed(t, block=blocks[str(t.name)]) if t.name in blocks else t for t in problem.predictor
+    ]
+
+
+def build(problem: Problem, plan: Plan) -> Solver:
+    """`problem` must have the plan's rounding and variance function."""
+    solver = _build(problem, plan)
+    solver.additive, solver.start = problem.predictor.additive, plan.start
+    return solver
+
+
+def _build(problem: Problem, plan: Plan) -> Solver:
+    predictor, common = problem.predictor, (problem.offset, plan.hypers)
+    if plan.solver == "state-space":
+        term: Any = predictor.shaped[0]
+        data = problem.covariates, problem.pooled
+        return StateSpace(term, *data, *common, predictor.grid(predictor.along), plan.correlation)
+    terms, whole = planned_terms(problem, plan), predictor.whole
+    if plan.solver == "grouped":
+        inner = {t.name for t in support.integrated_groups(predictor)}
+        shared = Design([t for t in terms if t.name not in inner], whole, support.split(predictor))
+        deviations = Design([t for t in terms if t.name in inner], whole, split=True)
+        return Grouped(shared, deviations, problem.rows, *common)
+    design = Design(terms, whole)
+    if plan.solver == "rotated":
+        counts = plan.hypers[0].choices[:-1]
+        smaller = [Design([t.truncated(k) if t.size else t for t in terms], whole) for k in counts]
+        return Rotated(design, problem.rows, *common, smaller=smaller)
+    if plan.working is None:
+        return FeatureSpace(design, problem.rows, *common, plan.correlation)
+    stand_in = problem.rows._replace(y=plan.working[0], weight=plan.working[1], memo=None)
+    real: dict[str, Any] = {"likelihood": problem.likelihood, "outcome": problem.rows.y}
+    return NonGaussian(design, stand_in, *common, **real)

@@ -1,0 +1,158 @@
+"""Planning a regression: its hyperpriors, its bases, and the shape of its noise."""
+
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._common import changed
+from ..bases.representers import Representers
+from ..hyperpriors import Hyper
+from ..priors import IntegratedBM, Matern
+from ..solvers.base import Solver
+from ..solvers.nongaussian import check_latent
+from . import sizing
+from .noise import noise_trend
+from .plan import Plan, build, planned_terms
+from .problem import Problem
+from .pruning import by_pruning
+
+MAX_EXACT = 2000  # rows or cells of an inverse problem that needs no basis
+MOST_CYCLES = {"grouped": 96, "sampled": 48}
+
+
+class Planned(NamedTuple):
+    problem: Problem
+    plan: Plan
+    solver: Solver
+
+
+def follow(problem: Problem, plan: Plan) -> Planned:
+    """Take up a plan that was made before."""
+    problem = changed(problem, rounding=plan.rounding, variance=plan.variance)
+    return Planned(problem, plan, build(problem, plan))
+
+
+def make_plan(problem: Problem) -> Planned:
+    planned = _plan(problem)
+    varying = vars(problem.likelihood).get("noise_model") == "heteroscedastic"
+    if varying and problem.variance is None:
+        theta = sizing.best_theta(planned.solver)[0]
+        planned = _plan(changed(problem, variance=noise_trend(problem, planned.solver, theta)[0]))
+    return planned
+
+
+def _hypers(problem: Problem, plan: Plan) -> tuple[Hyper, ...]:
+    terms = {t.name: t for t in planned_terms(problem, plan)}
+    own = [
+        h if h.choices else replace(h, name=term.prefix + h.name)
+        for term in (terms[t.name] for t in problem.predictor.shaped)
+        for h in term.hypers(problem.scales(term))
+    ]
+    if plan.correlation and plan.solver == "state-space":
+        assert problem.noise
+        close = (
+            problem.pooled.residual_dof or plan.correlation.lag.min() < plan.correlation.spacing / 2
+        )
+        own += plan.correlation.hypers(problem.noise, nugget=bool(close))
+    if len({h.name for h in own}) < len(own):
+        raise ValueError(
+            "a term's name makes one hyperparameter's the same as another's; rename it"
+        )
+    return (*own, problem.noise) if problem.noise else tuple(own)
+
+
+def _check_pooled(problem: Problem) -> None:
+    """Rounding, or repeats of whole rows, can leave too little."""
+    rows, flat = problem.pooled, sum(t.flat_size for t in problem.predictor if not t.reference)
+    if (distinct := 1 + np.count_nonzero(np.diff(rows.x, axis=0))) < max(flat, 2):
+        raise ValueError(f"x has only {distinct} distinct values, and this prior needs {flat}")
+    learned = problem.noise and problem.noise.free
+    if learned and len(rows.x) + rows.residual_dof <= flat + rows.Z.shape[1]:
+        raise ValueError(f"too few points: there are only {len(rows.x)} distinct rows")
+
+
+def _exact_block(problem: Problem) -> Representers | None:
+    """For an inverse problem that is small, and whose prior is known up to scale."""
+    term: Any = problem.predictor.shaped[0]
+    if problem.forward is None or term.prefix or min(problem.forward.shape) > MAX_EXACT:
+        return None
+    prior, (rows, cells) = term.prior, problem.forward.shape
+    if isinstance(prior, IntegratedBM) or (
+        isinstance(prior, Matern) and isinstance(prior.length, float)
+    ):
+        seen = problem.forward if rows < cells else None
+        return Representers(prior, term.span, term.time(term.x_values), seen)
+    return None
+
+
+def _plan(problem: Problem) -> Planned:
+    route, context = problem.route, problem.context
+    if problem.pools:
+        _check_pooled(problem)
+    plan = Plan(route, rounding=problem.rounding, variance=problem.variance)
+    plan = replace(plan, correlation=problem.correlation(route))
+    if problem.forward is not None and (block := _exact_block(problem)):
+        plan = replace(
+            plan, solver="rotated", blocks={str(problem.predictor.shaped[0].name): block}
+        )
+    if plan.blocks or route == "state-space":
+        plan = replace(plan, hypers=_hypers(problem, plan))
+        return Planned(problem, plan, build(problem, plan))
+
+    gaussian, named = problem.likelihood.family == "gaussian", problem.predictor.named
+    limits = {str(t.name): t.sizes(context) for t in problem.predictor.shaped}
+    for name, own in limits.items():
+        if len(named[name].along) == 1:
+            most = MOST_CYCLES.get(route if gaussian else "sampled", own.most)
+            limits[name] = own._replace(most=min(own.most, most * (1 + context.additive)))
+    block_of = cache(lambda name, size: named[name].plan(size, context))
+
+    def at(blocks: sizing.Blocks, **changes: Any) -> Plan:
+        return replace(plan, blocks={k: v for k, v in blocks.items() if v}, **changes)
+
+    def choose(build_on: sizing.Build) -> sizing.Sized:
+        method = by_pruning if context.additive else sizing.by_doubling
+        return method(build_on, limits, problem.predictor, block_of)
+
+    first = {name: block_of(name, own.first) for name, own in limits.items()}
+    plan = replace(plan, hypers=_hypers(problem, at(first)))
+    if not gaussian:
+        return _with_working_data(problem, at, choose, first)
+    sized = choose(lambda blocks: build(problem, at(blocks)))
+    if sized.error > 1 and route != "grouped" and problem.forward is None and not context.additive:
+        raise ValueError(
+            "these data need a finer basis than this prior's limit allows; "
+            "priors.Adaptive(), IntegratedBM() and Matern() have no limit"
+        )
+    sized.solver.start = sized.mode
+    return Planned(
+        problem, at(sized.blocks, basis_error=sized.error, start=sized.mode), sized.solver
+    )
+
+
+def _with_working_data(problem: Problem, at: Any, choose: Any, blocks: sizing.Blocks) -> Planned:
+    """Alternate between sizing the bases, maximising, and Newton steps on eta."""
+    family, y = problem.likelihood, problem.rows.y
+    eta, theta, error = family.start(y), None, 0.0
+    working = family.working(y, eta, {})
+
+    def solver_on(blocks: sizing.Blocks, working: Any) -> Any:
+        plan = at(blocks, working=working)
+        check_latent(len(y), sum(t.size * t.levels for t in planned_terms(problem, plan)))
+        return build(problem, plan)
+
+    for stage in range(4):
+        if stage == 2:
+            blocks, error, *_ = choose(partial(solver_on, working=working))
+        solver = solver_on(blocks, working)
+        theta = sizing.best_theta(solver, theta)[0]
+        for newton in range(5):
+            solver = solver_on(blocks, working) if newton else solver
+            step = working[0] - solver.residuals(theta, slice(None)) - eta
+            eta = eta + (step if family.link == "identity" else step.clip(-2, 2))
+            working = family.working(y, eta, {name: v[0] for name, v in theta.items()})
+    family.check_fit(y, eta)
+    plan = at(blocks, working=working, basis_error=error)
+    return Planned(problem, plan, build(problem, plan))
