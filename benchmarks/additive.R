@@ -3,7 +3,7 @@ suppressMessages(library(mgcv))
 args <- commandArgs(TRUE)
 formula <- as.formula(args[2])
 data <- read.csv(args[3], stringsAsFactors = TRUE)
-grid <- as.data.frame(sapply(setdiff(names(data), c("set", "y")), simplify = FALSE, function(name) {
+grid <- as.data.frame(sapply(setdiff(names(data), c("set", "y", "truth")), simplify = FALSE, function(name) {
   if (startsWith(name, "x")) seq(0.02, 0.98, length.out = 150) else data[[name]][1]
 }))
 bands <- function(fit) {
@@ -27,7 +27,8 @@ jobs <- list(
   times = function() {
     fits <- list(bam = function() bam(formula, data = data, discrete = TRUE))
     if (nrow(data) <= 1e5) fits$gam <- function() gam(formula, data = data, method = "REML")
-    t(sapply(fits, function(fit) c(least(fit), least(function() bands(fit())))))
+    error <- sqrt(mean((fitted(fits$bam()) - data$truth)^2))
+    t(sapply(fits, function(fit) c(least(fit), least(function() bands(fit())), error)))
   }
 )
 write.csv(jobs[[args[1]]](), args[4])

@@ -160,12 +160,25 @@ def real():
 
 
 def speed(seed=0):
-    header("Smooths", "Rows", "Job", "bnpzoo", "`bam`", "`gam`", "Times as fast")
+    """mgcv's fastest basis, at its default size and at the least doubling that matches our error."""
+    header(
+        "Smooths",
+        "Rows",
+        "Knots",
+        "Its error over ours",
+        "Fit",
+        "mgcv",
+        "Times as fast",
+        "With bands",
+        "mgcv",
+        "Times as fast",
+    )
     for count, n in (3, 3000), (3, 1_000_000), (10, 3000):
         rng, curves = np.random.default_rng(seed), [Curve(seed, k) for k in range(count)]
         frame = pd.DataFrame({f"x{k}": rng.random(n) for k in range(count)})
         names = list(frame)
-        frame["y"] = sum(f(frame[x]) for f, x in zip(curves, names)) + rng.normal(0, 0.5, n)
+        frame["truth"] = sum(f(frame[x]) for f, x in zip(curves, names))
+        frame["y"] = frame["truth"] + rng.normal(0, 0.5, n)
 
         def fit(frame=frame, names=names):
             return bz.fit(bz.Regression("y", list(map(Smooth, names)), frame))
@@ -174,14 +187,16 @@ def speed(seed=0):
             fitted = fit()
             return [bz.confidence_band(fitted.curve(component=x), at=GRID) for x in names]
 
-        theirs = mgcv("times", "y ~ " + " + ".join(f's({x}, bs = "cr")' for x in names), frame)
-        for (job, own), peers in zip(
-            {"fit": fit, "fit and bands": bands}.items(), theirs.to_numpy().T
-        ):
-            seconds = timed(own, repeats=2 if n > 1e5 else 6)[0]
-            row(
-                str(count), f"{n:,}", job, seconds, *[*peers, ""][:2], f"{min(peers) / seconds:.1f}"
-            )
+        own = [timed(job, repeats=2 if n > 1e5 else 6)[0] for job in (fit, bands)]
+        error = np.sqrt(np.mean((fit().mean(frame[:20_000]) - frame["truth"][:20_000]) ** 2))
+        for knots in 10, 20, 40, 80:
+            formula = "y ~ " + " + ".join(f's({x}, bs = "cr", k = {knots})' for x in names)
+            *theirs, their_error = mgcv("times", formula, frame).min()
+            times = [cell for a, b in zip(own, theirs) for cell in (a, b, f"{b / a:.1f}")]
+            if knots == 10 or their_error < 1.05 * error or knots == 80:
+                row(str(count), f"{n:,}", str(knots), f"{their_error / error:.2f}", *times)
+            if their_error < 1.05 * error:
+                break
 
 
 if __name__ == "__main__":

@@ -14,9 +14,9 @@ from .posterior.fitting import fit
 from .posterior.predictive import prediction_band
 from .sets.ball import credible_ball
 from .sets.band import credible_band
-from .sets.family import functional_set
 from .sets.field import SamplingWarning
 from .sets.functional import functional_interval
+from .sets.functional_set import functional_set
 from .sets.weak import adaptive_set, multiscale_band, weak_set
 from .smoothing import smooth
 from .studies.calibration import calibration_study

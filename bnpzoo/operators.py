@@ -29,7 +29,7 @@ class Operator:
     def image(self, basis: Orthonormal) -> Orthonormal:
         return basis
 
-    def settled(self, count: int, span: float) -> "Operator":
+    def tabulated(self, count: int, span: float) -> "Operator":
         """The same operator, as plain values that can be saved."""
         return self
 
@@ -88,7 +88,7 @@ class Diagonal(Operator):
             raise ValueError(f"kappa has {len(kappa)} values, but there are {count} coefficients")
         return kappa[:count]
 
-    def settled(self, count: int, span: float) -> Operator:
+    def tabulated(self, count: int, span: float) -> Operator:
         return Diagonal(frozen(self.singular_values(count)))
 
 
@@ -115,7 +115,7 @@ class PeriodicConvolution(Operator):
     kernel: Any
     basis = Fourier()
 
-    def settled(self, count: int, span: float) -> "PeriodicConvolution":
+    def tabulated(self, count: int, span: float) -> "PeriodicConvolution":
         if callable(self.kernel):
             lags = span * np.fft.fftfreq(max(2**14, 2 * count))
             return replace(self, kernel=frozen(numbers("kernel", self.kernel(lags))))
@@ -128,7 +128,7 @@ class PeriodicConvolution(Operator):
         return replace(self, kernel=frozen(values))
 
     def _spectrum(self, count: int, span: float) -> Array:
-        values = self.settled(count, span).kernel if callable(self.kernel) else self.kernel
+        values = self.tabulated(count, span).kernel if callable(self.kernel) else self.kernel
         spectrum = np.fft.rfft(values) * span / len(values)
         return np.pad(spectrum, (0, count))[(np.arange(count) + 1) // 2]
 

@@ -377,6 +377,28 @@ def test_each_term_has_a_panel_and_names_stay_text(tmp_path):
     pd.testing.assert_frame_equal(bz.load(tmp_path / "fit.nc").coefficients(), fit.coefficients())
 
 
+@pytest.mark.ecosystem
+@pytest.mark.parametrize(
+    ("name", "engine"),
+    [
+        ("covariates", "pymc"),
+        ("covariates", "stan"),
+        ("two smooths", "stan"),
+        ("GroupCurves", "stan"),
+    ],
+)
+def test_samplers_agree_on_every_term(name, engine):
+    fit = bz.fit(ZOO[name](), engine=engine, chains=2, tune=400, seed=1, cores=1, progress=False)
+    report, idata = bz.crosscheck(fit), fit.idata.copy()
+    assert report.passed, report
+    other = "f_b" if name == "two smooths" else "linear"
+    values = idata.posterior[other].values
+    idata.posterior[other] = idata.posterior[other].copy(
+        data=values + 0.4 * values.std(axis=(0, 1))
+    )
+    assert not bz.crosscheck(fit, idata).passed
+
+
 def test_a_filters_slopes_are_drawn_jointly_with_its_curve():
     fit = bz.fit(
         bz.Regression(Y, [Smooth(A, priors.IntegratedBM(scale=2.0)), Linear(A + B)], sigma=0.4)

@@ -36,11 +36,13 @@ def _views(fit: Fit, args: argparse.Namespace) -> dict[str, Curve]:
     model: Any = fit.model
     arms = model.predictor.arms.levels if args.by else ()
     views = {str(arm): fit.curve(by=arm, component=args.component) for arm in arms}
-    views = views or {"population" * args.each_group: fit.curve(component=args.component)}
+    if not views:
+        views = {"population" if args.each_group else "": fit.curve(component=args.component)}
     for level in model.predictor.named["group"].factor.levels if args.each_group else ():
         by, group = level if args.by else (None, level)
         view = fit.curve(group=group, by=by)
-        views[view.name + " " * (view.name in views)] = view
+        # A group may share its name with an arm.
+        views[f"{view.name} " if view.name in views else view.name] = view
     return views
 
 

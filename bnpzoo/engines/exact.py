@@ -83,7 +83,7 @@ class Hyperposterior:
         elif self.method != "hb" and any(h.free for h in self.hypers):
             found["route"] = "global search"
         if self.solver.approximation:
-            extra = f", with {found['route']}" * (found["route"] != "closed form")
+            extra = "" if found["route"] == "closed form" else f", with {found['route']}"
             found["route"] = self.solver.approximation + extra
         return found
 

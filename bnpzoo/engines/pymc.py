@@ -192,7 +192,8 @@ def _conditional(
 
     draw(0)  # Numba compiles at the first call
     shape, began = (request.chains, request.draws), clock()
-    rows = [draw(k) for k in counted(shape[0] * shape[1], 100, "curves" * request.progress)]
+    task = "curves" if request.progress else ""
+    rows = [draw(k) for k in counted(shape[0] * shape[1], 100, task)]
     drawn = {name: np.array(column) for name, column in zip(names, zip(*rows))}
     shaped = {name: values.reshape(*shape, *values.shape[1:]) for name, values in drawn.items()}
     return shaped, clock() - began

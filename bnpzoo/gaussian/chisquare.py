@@ -106,7 +106,7 @@ def _mix(x: float, squares: Squares, weight: Array, node: Array, multiplier: Arr
 
 @dataclass
 class ChiSquares:
-    """Node node[k] of `squares`, its random part times multiplier[k], with probability weight[k]."""
+    """A mixture: with chance weight[k], row node[k] of `squares`, its random part times multiplier[k]."""
 
     squares: Squares
     weight: Array

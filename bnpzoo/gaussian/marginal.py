@@ -261,7 +261,10 @@ class MarginalLikelihood:
             starts = self._by_turns(self.log_posterior, *box, median)
         else:
             starts = np.vstack([survey(self.log_posterior, *box), median])
-        return climb(self.log_posterior, starts, box[0] - 60, box[1] + 60, 1e-3)
+        # A stratified design finds its own centre, so it needs the mode only roughly.
+        return climb(
+            self.log_posterior, starts, box[0] - 60, box[1] + 60, 0.03 if self.additive else 1e-3
+        )
 
     def mode(self) -> Theta:
         """The posterior's highest point, as one node."""

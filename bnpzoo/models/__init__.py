@@ -1,1 +1,1 @@
-"""The zoo. A model checks its data, settles its priors, and reduces itself to a solver."""
+"""The zoo. A model checks its data and declares its priors. Its solver is built on first use."""

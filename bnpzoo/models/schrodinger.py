@@ -220,10 +220,9 @@ class Schrodinger(Model):
     def describe(self) -> list[str]:
         nodes, missing = " x ".join(map(str, self.obs.shape)), self.obs.size - self.count
         low, high = self.boundary[self.boundary > 0].min(), self.boundary.max()
+        gaps = f" ({missing:,} not observed)" if missing else ""
+        boundary = f"{low:.4g} to {high:.4g}" if high > low else f"{low:.4g}"
         return [
-            f"{nodes} nodes"
-            + f" ({missing:,} not observed)" * (missing > 0)
-            + f", boundary {low:.4g}"
-            + f" to {high:.4g}" * bool(high > low),
+            f"{nodes} nodes{gaps}, boundary {boundary}",
             f"prior on log f: {self.solver.prior.title}, {self.solver.size} coefficients",
         ]

@@ -59,7 +59,7 @@ class SequenceModel(Model):
                 f"prior must be a series prior such as priors.Sobolev(), not {self._prior!r}"
             )
         if operator:
-            self._set(operator=operator.settled(len(self.obs), np.ptp(self.interval)))
+            self._set(operator=operator.tabulated(len(self.obs), np.ptp(self.interval)))
         self.solver  # noqa: B018 - it costs nothing to make, and checks the prior against the data
 
     @property
@@ -105,7 +105,7 @@ class SequenceModel(Model):
         own = bool(operator and operator.basis)
         ends, cells = place(np.sort(t), operator.image(basis) if operator else basis, interval, own)
         if operator and basis.periodic:
-            operator = options["operator"] = operator.settled(len(t), ends[1] - ends[0])
+            operator = options["operator"] = operator.tabulated(len(t), ends[1] - ends[0])
         image = operator.image(basis) if operator else basis
         obs, gridded = transform(t, values, sigma, image, ends, cells, not any(image.zero_ends))
         precision = cells / sigma**2 if isinstance(sigma, float) else None

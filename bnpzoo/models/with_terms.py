@@ -183,9 +183,10 @@ class TermModel(Model):
 
     def _prior_lines(self) -> list[str]:
         """For a prior, or a dict of them, that was given with a polynomial."""
-        titles = [f"{t.name}: " * bool(t.prefix) + t.prior.title for t in self.smooths]
-        flat = [f"a flat polynomial of degree {self.poly_degree}"] * (self.poly_degree >= 0)
-        return ["prior: " + " + ".join(titles + flat)]
+        titles = [(f"{t.name}: " if t.prefix else "") + t.prior.title for t in self.smooths]
+        if self.poly_degree >= 0:
+            titles.append(f"a flat polynomial of degree {self.poly_degree}")
+        return ["prior: " + " + ".join(titles)]
 
     def _basis_lines(self) -> list[str]:
         if not self.plan.basis_error:

@@ -68,8 +68,8 @@ def transform(
     order, offset = np.argsort(t), float(y.mean()) * centre
     first = round(2 * (t.min() - ends[0]) / (ends[1] - ends[0]) * cells) / 2 / cells
     values = y[order] - offset
-    obs, spare = image.analyse(values, first, cells), 0.0
+    obs, residual_ss = image.analyse(values, first, cells), 0.0
     if len(obs) < len(y):
         fitted = image.synthesise(obs[None], first + np.arange(len(y)) / cells)[0]
-        spare = float(((values - fitted) ** 2).sum())
-    return obs, Gridded(t, y, sigma, ends, cells, offset, spare, len(y) - len(obs))
+        residual_ss = float(((values - fitted) ** 2).sum())
+    return obs, Gridded(t, y, sigma, ends, cells, offset, residual_ss, len(y) - len(obs))

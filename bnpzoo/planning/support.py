@@ -185,10 +185,9 @@ def refuse(case: Case, rows: int) -> None:
     }
     for what, (count, limit) in limits.items():
         if count > limit:
-            what, _, advice = what.partition("; ")
+            what, semicolon, advice = what.partition("; ")
             raise ValueError(
-                f"a model takes at most {limit:,} {what}, not {count:,}"
-                + f"; {advice}" * bool(advice)
+                f"a model takes at most {limit:,} {what}, not {count:,}{semicolon}{advice}"
             )
 
 

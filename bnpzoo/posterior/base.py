@@ -135,7 +135,8 @@ class Posterior:
         model, query = self.model, self.model.query(at, deriv, contrast)
         axis, labels, _ = model.domain(contrast)
         if deriv:
-            per = f" per {axis.unit}" + f"^{deriv}" * (deriv > 1) if axis.unit else ""
+            power = f"^{deriv}" if deriv > 1 else ""
+            per = f" per {axis.unit}{power}" if axis.unit else ""
             name = ("derivative", "second derivative", f"derivative {deriv}")[min(deriv, 3) - 1]
             labels = labels[0], f"{name} of {labels[1]}{per}"
         response = not deriv and model.has_response(contrast)

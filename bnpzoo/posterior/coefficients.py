@@ -30,7 +30,7 @@ def _queries(predictor: Predictor) -> list[tuple[list[str], Query]]:
         )
         for label, curve in zip((factor.levels or ())[1:], others):
             found += [([f"{factor.name}[{label}]"], Query(somewhere, 0, curve - first))]
-    return found + [(names, slopes)] * bool(names)
+    return [*found, (names, slopes)] if names else found
 
 
 def coefficient_table(fit: Posterior, level: float) -> Any:

@@ -27,7 +27,8 @@ class Curve:
         choice = {name: value for name, value in labels.items() if value is not None}
         contrast = fit.model.select(**choice)
         unseen = contrast and any(isinstance(piece.level, str) for piece, _ in contrast.weights)
-        return cls(fit, contrast, ", ".join(map(str, choice.values())) + " (unseen)" * bool(unseen))
+        name = ", ".join(map(str, choice.values()))
+        return cls(fit, contrast, f"{name} (unseen)" if unseen else name)
 
     def __sub__(self, other: "Curve") -> "Curve":
         if not isinstance(other, Curve) or other.fit is not self.fit:

@@ -207,4 +207,4 @@ class RotatedProgram(FeatureProgram):
         return "rotated_marginal", arrays | sizes | flat | terms
 
     def variables(self, form: str) -> tuple[str, ...]:
-        return super().variables(form) + ("terms",) * bool(self.solver.smaller)
+        return super().variables(form) + (("terms",) if self.solver.smaller else ())

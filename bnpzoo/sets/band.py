@@ -135,7 +135,9 @@ def credible_band(
     else:
         multiplier = blowup * simultaneous_multiplier(field, level)
         below, above = -multiplier * field.law.sd, multiplier * field.law.sd
-    name = f"{kind} credible band" + f", blown up {blowup:.3g} times" * (blowup != 1)
+    name = f"{kind} credible band"
+    if blowup != 1:
+        name += f", blown up {blowup:.3g} times"
     mean = field.mean
     edges = mean, np.maximum(mean + below, field.floor), mean + above
     if scale == "link" or field.link == "identity":

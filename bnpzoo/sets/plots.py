@@ -71,7 +71,8 @@ def curve(
         step = -(-len(data[1]) // MAX_DOTS)
         dots, values = data[0][::step], data[1][::step]
         size = np.clip(400 / len(values) ** 0.7, 1, 14)
-        label = (*data[2:], "data")[0] + f" (1 in {step})" * (step > 1) if keyed else None
+        name = data[2] if len(data) > 2 else "data"
+        label = (f"{name} (1 in {step})" if step > 1 else name) if keyed else None
         ax.scatter(dots, values, s=size, color=dot, alpha=0.5, linewidths=0, label=label)
     if band is not None:
         edges, label = (band[0][order], band[1][order]), band[2] if keyed else None

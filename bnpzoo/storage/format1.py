@@ -79,11 +79,8 @@ def _vocabulary(value: Any) -> Any:
 def migrate(old: Record) -> Record:
     """A fit of format 1, as one of format 2."""
     mixture, fit = old.tag == "MixtureFit", _vocabulary(old).fields
-    old.expect(
-        (
-            "model method engine hypers hyper diagnostics seed shape" + " theta weights" * mixture
-        ).split()
-    )
+    names = ["model", "method", "engine", "hypers", "hyper", "diagnostics", "seed", "shape"]
+    old.expect([*names, "theta", "weights"] if mixture else names)
     placeholders = [h.fields["name"] for h in fit["hypers"] if h.fields.pop("hidden")]
     hypers = tuple(h for h in fit["hypers"] if h.fields["name"] not in placeholders)
     tag, given, found = MODELS[fit["model"].tag]

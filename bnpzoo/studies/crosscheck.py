@@ -71,7 +71,14 @@ class Reference:
     """A posterior's margins, and how to read the same quantities off any draws."""
 
     def __init__(
-        self, fit: Fit, theta: Theta, curve: Field, ball: Field, name: str, size: float
+        self,
+        fit: Fit,
+        theta: Theta,
+        curve: Field,
+        ball: Field,
+        name: str,
+        size: float,
+        others: dict[str, Any] | None = None,
     ) -> None:
         """`theta` holds draws of the hyperparameters; `size` is the reference's effective size."""
         self.name, self.curve, self.ball = name, curve, ball
@@ -86,6 +93,11 @@ class Reference:
             picks = np.unique(np.geomspace(1, ball.size, _PICKS).round().astype(int)) - 1
             self.terms = picks[ball.law.sd[picks] > 1e-100]
             self.margins += self._coordinates(ball, self.terms, "coef")
+        self.others: dict[str, Array] = {}  # a regression's slopes and components, with their picks
+        for key, law in (others or {}).items():
+            picks = np.unique(np.linspace(0, len(law.mean) - 1, _PICKS // 2).astype(int))
+            self.others[key] = picks
+            self.margins += self._coordinates(Field(law, np.arange(len(law.mean))), picks, key)
         self.deviation = largest_deviation(curve.mean, sd)
         for label, field, statistic in (
             ("ball radius", ball, self.distance),
@@ -101,7 +113,10 @@ class Reference:
         theta = fit.draw_hypers(_SIMULATED, np.random.default_rng(0))
         weighted = fit.diagnostics["route"] == "importance sampling"
         size = fit.diagnostics["error"] ** -2 if weighted else np.inf
-        return cls(fit, theta, fit.field(), fit.field(series=True), "the exact posterior", size)
+        others = {name: fit.law(query) for name, (query, *_) in fit.model.reported().items()}
+        return cls(
+            fit, theta, fit.field(), fit.field(series=True), "the exact posterior", size, others
+        )
 
     @classmethod
     def from_draws(
@@ -144,7 +159,10 @@ class Reference:
             self._spread(name, posterior[name].transpose("chain", "draw").values.ravel())
             for name in self.hypers
         ]
-        entries = f[:, self.points], terms[:, self.terms]
+        entries = [f[:, self.points], terms[:, self.terms]]
+        for name, picks in self.others.items():
+            values = posterior[name].transpose("chain", "draw", ...).values
+            entries.append(values.reshape(len(f), -1)[:, picks])
         parts = *hypers, *entries, self.distance(terms), self.deviation(f)
         return np.column_stack(parts).reshape(*shape, -1)
 

@@ -229,10 +229,10 @@ class Predictor:
                 raise ValueError("this model has no arms, so no by=")
             levels[factor.key] = (factor.find(by) or [one_of("by", by, factor.levels)])[0]
         if group is not None:
-            for factor, label in self._group_labels(term, group):
-                levels |= self._group(factor, label, levels)
+            for groups, label in self._group_labels(term, group):
+                levels |= self._group(groups, label, levels)
             if self.arms and self.arms.key not in levels and not term:
-                why = "is in several arms" if factor.find(label) else "is unseen"
+                why = "is in several arms" if groups.find(label) else "is unseen"
                 raise ValueError(f"group {label!r} {why}, so say which arm it is in with by=")
         if term:
             return self.component(term, levels)

@@ -13,7 +13,7 @@ from .base import SLACK, Set, field_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Family(Set):
+class FunctionalSet(Set):
     """All f whose integral against each psi_k lies between `lower[k]` and `upper[k]`."""
 
     sd: Array
@@ -65,7 +65,7 @@ def functional_set(
     var_name: str | None = None,
     x: Any = None,
     at: Any = None,
-) -> Family:
+) -> FunctionalSet:
     """Intervals about the integrals of psi * f, that jointly hold `level` of the posterior.
 
     Each of `psis` is a callable, or its values on the grid. Half-widths are one multiple of each
@@ -85,4 +85,4 @@ def functional_set(
     unit = sd if studentize else np.ones(len(sd))
     deviation = largest_deviation(center, unit)
     half = unit * field.law.quantile_of(lambda f: deviation(f @ weights), level)
-    return Family(field, level, center, sd, center - half, center + half, weights)
+    return FunctionalSet(field, level, center, sd, center - half, center + half, weights)
