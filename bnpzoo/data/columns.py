@@ -9,7 +9,7 @@ import numpy as np
 
 from .._common import Array, changed, declared
 from .axis import Axis
-from .inputs import column, frozen, numbers, one_of, same_length
+from .inputs import column, frozen, numbers, same_length
 
 Kind = Literal["numbers", "labels", "either"]
 NODES = 256  # for means over the rows
@@ -25,6 +25,7 @@ class Column:
     dates: Any = None  # as they were given, if `axis` is one of time
     levels: tuple | None = None
     nesting: tuple[str, ...] = ()  # the outer and the inner column, if levels are pairs of labels
+    from_table: bool = False  # whether it is known to be a table's column of this name, unchanged
 
     def __getstate__(self) -> dict[str, Any]:
         return declared(self)
@@ -90,25 +91,54 @@ class Column:
         """The levels with this label. A nested column may have several."""
         inner = self.nesting and not isinstance(label, tuple)
         own = [level[-1] if inner else level for level in self.levels or ()]
-        return [k for k, name in enumerate(own) if name == label or str(name) == str(label)]
+        return [k for k, name in enumerate(own) if name == label or _text(name) == _text(label)]
 
     def encode(self, name: str, values: Any) -> Array:
         """Other values of this column, such as points to predict at, in the terms of `values`."""
         if self.levels is None:
             return self.axis.encode(name, values)
-        places = {str(level): k for k, level in enumerate(self.levels)}
-        labels = list(values) if self.nesting else list(map(_plain, column(name, values).tolist()))
-        unseen = next((label for label in labels if str(label) not in places), None)
-        if unseen is not None:
-            one_of(self.name, unseen, self.levels[:20])
-        return np.array([places[str(label)] for label in labels], float)
+        places = {_text(level): k for k, level in enumerate(self.levels)}
+        labels = list(values if self.nesting else column(name, values))
+        codes = [places.get(_text(label), -1) for label in labels]
+        if -1 in codes:
+            shown = ", ".join(map(repr, self.levels[:20])) + (", ..." if len(places) > 20 else "")
+            raise ValueError(
+                f"{self.name} must be one of {shown}, not {_text(labels[codes.index(-1)])!r}"
+            )
+        return np.array(codes, float)
 
     def read(self, table: Any) -> Array:
         """The same, from a table that has this column."""
         if not self.nesting:
             return self.encode(self.name, lookup(table, self.name))
-        sides = (map(_plain, column(name, lookup(table, name)).tolist()) for name in self.nesting)
+        sides = (column(name, lookup(table, name)) for name in self.nesting)
         return self.encode(self.name, zip(*sides))
+
+
+def read_columns(columns: tuple[Column, ...], table: Any) -> list[Array]:
+    """Some columns' values in another table.
+
+    A Series keeps its name under `np.log`, so a frame's column of that name may be on another scale.
+    """
+    for c in columns:
+        if not (c.from_table or c.levels or c.axis.unit or isinstance(table, Mapping)):
+            raise ValueError(
+                f"{c.name!r} was given as values, which may be a transform of this frame's column. "
+                "Fit with data= and the columns' names, or give a dict of values on the fitted scale"
+            )
+    return [c.read(table) for c in columns]
+
+
+def _text(label: Any) -> str:
+    """One spelling for a label: 3 and 3.0 are the same, as are the forms of a date."""
+    if isinstance(label, tuple):
+        return repr(tuple(map(_text, label)))
+    if isinstance(label, np.datetime64 | np.timedelta64):
+        import pandas as pd
+
+        label = pd.Series([label])[0]
+    whole = isinstance(label, float | np.floating) and label.is_integer()
+    return str(int(label) if whole else label).removesuffix(" 00:00:00")
 
 
 def _plain(label: Any) -> Any:
@@ -203,6 +233,10 @@ class Reader:
             raise ValueError(f"{given!r} is a column's name, which needs data=")
         return lookup(self.data, given) if isinstance(given, str) else given
 
+    def _holds(self, name: str, values: Any) -> bool:
+        listed = [str(own) for own in names_in(self.data) or ()].count(name) == 1
+        return listed and hasattr(values, "equals") and values.equals(lookup(self.data, name))
+
     def outcome(self, given: Any) -> Column:
         name = given if isinstance(given, str) else label(given, "y")
         return Column(name, frozen(numbers("y", self.values(given), missing=True)))
@@ -217,12 +251,13 @@ class Reader:
             found = labelled(name, values, argument)
         else:
             found = numeric(name, values, argument, self.time_unit)
+        found = changed(found, from_table=isinstance(given, str) or self._holds(name, values))
         for count in range(2, len(self.columns) + 3):
             known = self.columns.setdefault(found.key, found)
             same = known is found or np.array_equal(known.values, found.values, equal_nan=True)
             if same and known.levels == found.levels:
                 break
-            found = changed(found, name=f"{name}{count}")
+            found = changed(found, name=f"{name}{count}", from_table=False)
         self._read.append((given, kind, known))
         return known
 

@@ -190,6 +190,8 @@ class Regression(TermModel):
         for term in self.smooths if self.predictor.additive else ():
             if len(term.along) == 1:
                 grid, word = self.predictor.grid(term.along), term.prefix.removesuffix("_") or "own"
+                while {f"f_{word}", f"x_{word}"} & {*found, *(h.name for h in self.hypers())}:
+                    word += "_"
                 query = Query(grid, 0, self.predictor.component(term, {}))
                 found[f"f_{word}"] = query, f"x_{word}", term.along[0].axis.decode(grid, False)
         return found

@@ -1,6 +1,6 @@
 """Models whose curve is a sum of terms, and whose data are rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 
 from .._common import Array, changed
 from ..data.axis import Axis
-from ..data.columns import Column, names_in
+from ..data.columns import Column, names_in, read_columns
 from ..likelihoods import Likelihood
 from ..planning.plan import Plan
 from ..planning.problem import Problem
@@ -38,6 +38,11 @@ def smooths_of(x: Any, prior: Any, poly_degree: int | None) -> list[Smooth]:
             raise ValueError("ThinPlate cannot be part of a sum, and nor can TensorSpline")
     terms = (Smooth(x, own, poly_degree=poly_degree, name=name) for name, own in named.items())
     return [changed(term, level="holds") for term in terms]
+
+
+def _sources(columns: Iterable[Column]) -> set[str]:
+    """The names under which a table would hold these."""
+    return {name for c in columns for name in c.nesting or [c.name]}
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -163,11 +168,15 @@ class TermModel(Model):
     def encode(self, at: Any, contrast: Contrast | None) -> Query:
         """A table's columns are matched by name. With more than x, it asks about whole rows."""
         along, names = self.columns_of(contrast), set(map(str, names_in(at) or ()))
-        known = {name for c in self.predictor.columns.values() for name in c.nesting or [c.name]}
-        if contrast is None and names & known - {c.name for c in along}:
-            return self.predictor.at_rows([c.read(at) for c in self.predictor.columns.values()])
-        if names & known:
+        if names and self.has_response(contrast):
+            rows = self.predictor.adjustable(contrast)
+            columns = self.columns_of(rows)
+            if names & (_sources(columns) - _sources(along)):
+                return self.predictor.at_columns(read_columns(columns, at), rows)
+        if names and names == _sources(along):  # the points themselves, in any order of columns
             return self.predictor.at_columns([c.read(at) for c in along], contrast)
+        if names & _sources(self.predictor.columns.values()):
+            return self.predictor.at_columns(read_columns(along, at), contrast)
         if len(along) == 1:
             return Query(along[0].encode("at", at), 0, contrast)
         return super().encode(at, contrast)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..data.inputs import check_level
-from ..terms.contrast import Query
+from ..terms.contrast import Contrast, Query
 from ..terms.predictor import Predictor
 from .base import Posterior
 
@@ -23,6 +23,12 @@ def _queries(predictor: Predictor) -> list[tuple[list[str], Query]]:
     found = []
     if predictor.intercept:
         origin = predictor.curve(columns, dict.fromkeys((factor.key for factor in arms), 0))
+        # A smooth may lie along a slope's column, and is averaged all the same.
+        smooths = {t.name for t in predictor.shaped}
+        weights = (
+            (p._replace(averaged=True) if p.term in smooths else p, w) for p, w in origin.weights
+        )
+        origin = Contrast(tuple(weights), origin.columns)
         found += [(["intercept"], predictor.at_columns([somewhere] * max(len(columns), 1), origin))]
     for factor in arms:
         first, *others = (

@@ -94,9 +94,13 @@ class Design:
             term, start = self.terms[k], edges[k]
             if start == edges[k + 1]:
                 continue
-            if not piece.averaged and k not in made:
-                made[k] = getattr(term, kind)(self._time(term, query), deriv)
-            values = getattr(term, f"mean_{kind}") if piece.averaged else made[k]
+            if piece.held:
+                point = np.array([piece.held] if len(piece.held) > 1 else piece.held)
+                values = getattr(term, kind)(term.time(point), 0)[0]
+            elif piece.averaged:
+                values = getattr(term, f"mean_{kind}")
+            elif (values := made.get(k)) is None:
+                values = made[k] = getattr(term, kind)(self._time(term, query), deriv)
             values = (weight / term.span**deriv if deriv else weight) * values
             copy, width = self._copy(term, piece, query), values.shape[-1]
             if np.ndim(copy):

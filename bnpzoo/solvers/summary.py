@@ -118,7 +118,10 @@ def summarise(design: Design, rows: Rows, correlation: AR1 | None = None) -> Sum
     T, p = _by_gram(design, rows) if sparse else _by_qr(design, rows, correlation), design.flat
     least = 1e-10 * np.linalg.norm(T[:, :p], axis=0).max(initial=0)
     if len(T) <= p or (np.abs(np.diag(T)[:p]) <= least).any():
-        raise ValueError("the data cannot determine the prior's flat polynomial")
+        raise ValueError(
+            "the data cannot determine the prior's flat polynomial: the rows, or those of one arm, "
+            "span too little of the range of x"
+        )
     root, kept = np.linalg.inv(T[:p, :p]), min(len(T), p + design.size)
     squares = rows.residual_ss + float((T[kept:, -1] ** 2).sum())
     flat = root @ T[:p, -1], root @ T[:p, p:-1], root

@@ -139,7 +139,7 @@ def _schrodinger(tag: str, old: dict[str, Any], hypers: tuple) -> tuple[Record, 
 def _column(name: str, values: Array, **others: Any) -> Record:
     plain = {"axis": _record("axis", unit=None, origin=None, zone=None), "dates": None}
     own = {"name": name, "values": values.astype(float), "levels": None, "nesting": ()}
-    return Record("column", own | plain | others)
+    return Record("column", own | plain | {"from_table": False} | others)
 
 
 def _term(tag: str, name: str, prefix: str = "", **fields: Any) -> Record:

@@ -110,7 +110,7 @@ RECORDS: dict[str, tuple[Any, dict[str, Any]]] = {
     # Data
     "axis": (Axis, {"unit": str | None, "origin": str | None, "zone": str | None}),
     "column": (Column, {"name": str, "values": ARRAY, "axis": Axis, "dates": object,
-                        "levels": tuple | None, "nesting": tuple}),
+                        "levels": tuple | None, "nesting": tuple, "from_table": bool}),
     "grid": (Gridded, {"t": ARRAY, "y": ARRAY, "sigma": SPEC, "interval": tuple, "cells": NUMBER,
                        "offset": NUMBER, "residual_ss": NUMBER, "residual_dof": int}),
     # Terms

@@ -14,6 +14,7 @@ class Piece(NamedTuple):
     term: str
     level: Level = None
     averaged: bool = False
+    held: tuple[float, ...] = ()  # for a group whose rows all have this x, the mean is over those
 
 
 @dataclass(frozen=True)

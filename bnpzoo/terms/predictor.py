@@ -21,7 +21,7 @@ from .smooth import Smooth
 
 GRID_POINTS = 200
 PLANE_GRID = 25
-Levels = dict[str, Level]  # a factor's key -> the level chosen
+Levels = dict[str, Any]  # a column's key -> the level chosen, or the number that a group has
 
 
 def _keys(columns: Iterable[Column]) -> tuple[str, ...]:
@@ -33,6 +33,10 @@ def _free(first: Iterable[str], base: str, taken: Iterable[Any]) -> str:
     return next(name for name in chain(first, numbered) if name not in taken)
 
 
+def _same(one: Column, other: Column) -> bool:
+    return one.name == other.name and np.array_equal(one.given, other.given)
+
+
 def _with_levels(terms: list[Term]) -> list[Term]:
     """Curves `by` a factor need a level for each arm. The intercept gives the first factor's."""
     arms = list({t.factor.key: t.factor for t in terms if t.factor and "by" in vars(t)}.values())
@@ -40,7 +44,9 @@ def _with_levels(terms: list[Term]) -> list[Term]:
         if len(arms) or any(t.factor and t.reference for t in terms):
             raise ValueError("poly_degree=-1 leaves no intercept, which contrasts of levels need")
         return terms
-    terms = [t for t in terms if not (t.reference and arms and t.columns[0].name == arms[0].name)]
+    if arms:  # a Linear term of the arms' own column adds nothing
+        again = [t for t in terms if t.reference and _same(t.columns[0], arms[0])]
+        terms = [t for t in terms if t not in again]
     contrasted = [t.factor for t in terms if t.reference]
     others = [Linear(factor) for factor in arms[1:] if factor not in contrasted]
     return [Intercept(arms[0] if arms else None, name=INTERCEPT), *terms, *others]
@@ -170,8 +176,23 @@ class Predictor:
         """eta along some columns, at some levels, and averaged over the rest."""
         keys = _keys(along)
         levels = (levels or {}) | {c.key: None for c in along if c.levels}
-        pieces = (self._pieces(t, levels, not set(_keys(t.along)) <= set(keys)) for t in self)
-        return Contrast(tuple(chain(*pieces)), keys)
+        weights = []
+        for term in self:
+            own = _keys(term.along)
+            averaged = not set(own) <= set(keys)
+            held = tuple(levels[k] for k in own) if averaged and set(own) <= set(levels) else ()
+            weights += [(p._replace(held=held), w) for p, w in self._pieces(term, levels, averaged)]
+        return Contrast(tuple(weights), keys)
+
+    def adjustable(self, view: Contrast | None) -> Contrast:
+        """A whole curve as a function of every column but its choice of arm and groups."""
+        if view is None:
+            return self.curve(tuple(self.columns.values()))
+        grouping = [t for t in self if t.pooled or t.name == INTERCEPT]
+        factors = {t.name: t.factor.key for t in grouping if t.factor}
+        chosen = {factors[p.term]: p.level for p, w in view.weights if p.term in factors and w == 1}
+        rest = (c for key, c in self.columns.items() if key not in factors.values())
+        return self.curve(tuple(rest), chosen)
 
     @cached_property
     def whole(self) -> Contrast:
@@ -193,16 +214,12 @@ class Predictor:
     @cached_property
     def rows(self) -> Query:
         """eta at each row of the data."""
-        return self.at_rows([c.values for c in self.columns.values()])
+        values = [c.values for c in self.columns.values()]
+        return self.at_columns(values, None if self.simple else self.adjustable(None))
 
     @staticmethod
     def at_columns(values: list[Array], contrast: Contrast | None) -> Query:
         return Query(values[0] if len(values) == 1 else np.array(values).T, 0, contrast)
-
-    def at_rows(self, values: list[Array]) -> Query:
-        """eta at these values of all the columns."""
-        everything = tuple(self.columns.values())
-        return self.at_columns(values, None if self.simple else self.curve(everything))
 
     def slopes(self) -> tuple[list[str], Query]:
         """The names of the `Linear` terms' coefficients, and a query with a point for each."""
@@ -257,7 +274,7 @@ class Predictor:
         return [(factors[names[0]], group)]
 
     def _group(self, factor: Column, label: Any, levels: Levels) -> Levels:
-        """The group's number, with the arm and the wider groups that all its rows lie in."""
+        """The group's number, with the value of each column that is the same in all its rows."""
         found, others = factor.find(label), [self.arms, *(t.factor for t in self if t.pooled)]
         wider = [c for c in others if c and c is not factor]
         for known in (c for c in wider if factor.nesting and isinstance(levels.get(c.key), int)):
@@ -272,9 +289,10 @@ class Predictor:
             )
             raise ValueError(f"group {label!r} is in several {why}")
         chosen: Levels = {factor.key: found[0] if found else str(label)}
-        for other in (c for c in wider if found and c.key not in levels):
-            own = np.unique(other.codes[factor.codes == found[0]])
-            chosen |= {other.key: int(own[0])} if len(own) == 1 else {}
+        for other in (c for key, c in self.columns.items() if found and key not in levels):
+            own = np.unique(other.values[factor.codes == found[0]])
+            if len(own) == 1:
+                chosen[other.key] = int(own[0]) if other.levels else float(own[0])
         return chosen
 
     def observed(self, contrast: Contrast) -> Contrast:
