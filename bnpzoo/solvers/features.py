@@ -44,8 +44,12 @@ class FeatureSpace(Solver):
         self.data = summarise(self.design, self.rows, self.correlation)
         self.flat = len(self.data.beta0)
         self.dof = len(self.data.z) + self.data.residual_dof
-        # Each curve of a fit asks about the same nodes.
-        self._solved = lru_cache(maxsize=int(BLOCK / 8 / (self.design.size + 1) ** 2))(self._solve)
+
+    @cached_property
+    def _solved(self) -> Callable[..., tuple[Array, Array]]:
+        """Each curve of a fit asks about the same nodes, and an additive model has many curves."""
+        room = BLOCK if self.additive else BLOCK / 8
+        return lru_cache(maxsize=int(room / (self.design.size + 1) ** 2))(self._solve)
 
     @cached_property
     def _square(self) -> Array:
@@ -182,9 +186,9 @@ class FeatureSpace(Solver):
                 X, Phi = np.hsplit(np.eye(both.shape[1])[used], [design.flat])
             return X @ data.beta0, (Phi - X @ data.beta_slope).T, (X @ data.root).T, table
 
-        @lru_cache(
-            maxsize=int(BLOCK / 8 / (self.design.size + 1) / len(query.at)) * self.additive or 1
-        )
+        kept = int(BLOCK / (self.design.size + 1) / len(query.at)) if self.additive else 1
+
+        @lru_cache(maxsize=max(kept, 1))
         def law(node: int) -> tuple[Array, Array]:
             state, coef, root = node_of(node)
             base, per_coef, per_beta, table = matrices(state)
