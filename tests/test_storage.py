@@ -111,7 +111,7 @@ def other_constants(monkeypatch):
         "terms.smooth.MAX_KNOTS": 10,
         "likelihoods.variance.COSINES": 3,
         "planning.schrodinger.SMOOTHNESS": 9.0,
-        "planning.problem.Problem.correlation": None,
+        "planning.problem.Problem.correlation": lambda *_: None,
         "bases.base.Orthonormal.resolution": None,
     }.items():
         monkeypatch.setattr(f"bnpzoo.{name}", value)

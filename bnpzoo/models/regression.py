@@ -179,8 +179,9 @@ class Regression(TermModel):
         predictor = self._smoother(deriv, contrast)
         if predictor is None:
             return self
-        known = {"variance": self.plan.variance} if self.plan.variance else {}
-        return changed(self, predictor=predictor, likelihood=changed(self.likelihood, **known))
+        model = changed(self, predictor=predictor)
+        model._set(declared=changed(self.problem, predictor=predictor))  # same rounding and noise
+        return model
 
     def reported(self) -> dict[str, tuple[Query, str, Any]]:
         found: dict[str, tuple[Query, str, Any]] = {}
