@@ -202,11 +202,17 @@ def _correlation(model: Regression, values: Array, insist: bool = False) -> floa
         return 0.0
     try:
         plain = GPRegression(x, y, Adaptive(), weights=weight)
+        theta, independent = best_theta(plain.solver)
+        variance, evidence = noise.noise_trend(plain.problem, plain.solver, theta)
+        if evidence > VARIANCE_GAIN:  # AR(1) would win by mimicking noise that grows as x thins out
+            weight = variance.precision_at(x) * (1 if weight is None else weight)
+            plain = GPRegression(x, y, Adaptive(), weights=weight)
+            independent = best_theta(plain.solver)[1]
         ar1 = plain.changed(noise_model="ar1").solver
     except ValueError:  # this stretch has no noise at all
         if insist:
             raise
         return 0.0
     theta, height = best_theta(ar1)
-    adopted = insist or height - best_theta(plain.solver)[1] > AR1_GAIN
+    adopted = insist or height - independent > AR1_GAIN
     return float(ar1.derived(theta)["rho"][0]) * adopted

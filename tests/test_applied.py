@@ -130,17 +130,21 @@ def test_correlated_noise_is_never_dropped_from_counts():
 
 
 def test_noise_that_grows_along_a_skewed_x_is_learned():
-    held = []
+    held, correlated = [], 0
     for seed in range(40):
         e = np.random.default_rng(seed).standard_normal((2, 1000))
         fit = bz.smooth(x := np.exp(e[0]), x**0.7 * (1 + 0.2 * e[1]))
         band = bz.confidence_band(fit, at=np.quantile(x, np.linspace(0, 1, 150)))
         held.append(band.contains(band.x**0.7))
         assert (band.upper - band.lower).max() < 2 * np.ptp(fit.model.y)
+        if fit.model.noise_model == "ar1":
+            correlated += 1
+            continue
         # In the middle of the data, a log sd from some 200 rows has a standard error of 0.05.
         sd = fit.hyper["sigma"] * fit.model.precision_at(np.array([0.5, 2])) ** -0.5
         np.testing.assert_allclose(np.log(sd), np.log(0.2 * np.array([0.5, 2]) ** 0.7), atol=0.25)
     assert_at_least(held, 0.9)
+    assert correlated <= 3  # a test with false alarms 2% of the time exceeds this 1 time in 100
 
 
 @pytest.mark.parametrize(

@@ -116,8 +116,13 @@ class Axis:
         if self.origin:
             if self.zone and not times.tz:
                 times = times.tz_localize(self.zone)
-            times = (times.tz_convert(None) if times.tz else times) - np.datetime64(self.origin)
-        elapsed = np.asarray(times.to_numpy().astype(times.dtype.str.replace("M", "m")) / _SECOND)
+            dates = (times.tz_convert(None) if times.tz else times).to_numpy()
+            # Whole seconds go first, as a difference in nanoseconds overflows at 292 years.
+            ends = dates, np.datetime64(self.origin)
+            late, early = (end.astype("M8[s]") for end in ends)
+            elapsed = (late - early) / _SECOND + ((ends[0] - late) - (ends[1] - early)) / _SECOND
+        else:
+            elapsed = times.to_numpy().astype(times.dtype.str.replace("M", "m")) / _SECOND
         return numbers(name, elapsed / TIME_UNITS[self.unit], missing)
 
     def decode(self, t: Array, local: bool = True) -> Any:

@@ -120,13 +120,14 @@ def read_columns(columns: tuple[Column, ...], table: Any) -> list[Array]:
 
     A Series keeps its name under `np.log`, so a frame's column of that name may be on another scale.
     """
+    values = [c.read(table) for c in columns]
     for c in columns:
         if not (c.from_table or c.levels or c.axis.unit or isinstance(table, Mapping)):
             raise ValueError(
                 f"{c.name!r} was given as values, which may be a transform of this frame's column. "
                 "Fit with data= and the columns' names, or give a dict of values on the fitted scale"
             )
-    return [c.read(table) for c in columns]
+    return values
 
 
 def _text(label: Any) -> str:

@@ -57,4 +57,5 @@ def load(path: str | PathLike[str]) -> tuple[Saved, dict[str, Any]]:
         found = tree.from_json(json.loads(own["record"].item()), arrays)
         return from_tree(format1.migrate(found) if version == 1 else found), groups
     except (ValueError, LookupError, TypeError) as error:
-        raise ValueError(f"{path} is not a fit of format {version}: {error}") from None
+        why = f"it lacks the field {error}" if isinstance(error, KeyError) else error
+        raise ValueError(f"{path} is not a fit of format {version}: {why}") from None
