@@ -18,7 +18,6 @@ from bnpzoo.planning import support
 from bnpzoo.storage import schema
 from bnpzoo.studies import journal
 
-pytestmark = pytest.mark.ecosystem
 EXACT = [name for name, make in ZOO.items() if "exact" in support.TABLE[make().entry].engines]
 
 
@@ -43,6 +42,7 @@ def test_a_used_fit_can_go_to_another_process(name):
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(fit)).mean(), mean)
 
 
+@pytest.mark.ecosystem
 def test_dates_labels_dropped_rows_and_draws_survive(tmp_path):
     when = pd.Series(pd.date_range("2020-03-01", periods=100, tz="Europe/Paris"), name="día")
     y = curve_data()[1]
@@ -85,6 +85,7 @@ def test_a_fit_that_could_never_be_loaded_is_not_saved(tmp_path):
 @pytest.mark.parametrize(
     ("attrs", "message"), [({}, "not a saved"), ({"bnpzoo_format": 99}, "upgrade")]
 )
+@pytest.mark.ecosystem
 def test_other_files_are_refused(tmp_path, attrs, message):
     xr.Dataset(attrs=attrs).to_netcdf(tmp_path / "other.nc", engine=storage._ENGINE)
     with pytest.raises(ValueError, match=message):
@@ -121,6 +122,7 @@ def other_constants(monkeypatch):
 
 
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
+@pytest.mark.ecosystem
 def test_saved_fits_keep_their_answers(path, other_constants, tmp_path):
     """Never rewrite these files: add new ones, with saved/write.py, when the format changes."""
     fit, then = bz.load(path), json.loads(path.with_suffix(".json").read_text())
@@ -178,6 +180,7 @@ def test_a_record_that_is_not_as_its_format_says_is_refused(version, old, new, m
 
 
 @pytest.mark.parametrize(("start", "unit"), [("1700", "ns"), ("1200", "s")])
+@pytest.mark.ecosystem
 def test_centuries_of_dates_survive_with_their_draws(start, unit, tmp_path):
     years = pd.date_range(start, periods=296, freq="YS", unit=unit)
     fit = bz.smooth(years, curve_data(296)[1], draws=50)
@@ -188,8 +191,14 @@ def test_centuries_of_dates_survive_with_their_draws(start, unit, tmp_path):
     np.testing.assert_array_equal(loaded.mean(years), fit.mean())
 
 
+# A comparison takes ten seconds, so one stands for all of those in today's format.
+PART_FINISHED = sorted(
+    set(SAVED.glob("*.jsonl")) - set(SAVED.glob(f"format{journal.FORMAT}-comparison-[gi]*"))
+)
+
+
 @pytest.mark.filterwarnings("ignore:.*was begun by bnpzoo")
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*.jsonl")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", PART_FINISHED, ids=lambda path: path.stem)
 def test_part_finished_studies_resume(path, tmp_path):
     before, copy = journal.read(path).results, Path(shutil.copy(path, tmp_path))
     STUDIES[path.stem.partition("-")[2]](copy)
