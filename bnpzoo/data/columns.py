@@ -1,6 +1,6 @@
 """Columns of numbers, dates or labels, given as arrays or named in a table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -91,7 +91,8 @@ class Column:
         """The levels with this label. A nested column may have several."""
         inner = self.nesting and not isinstance(label, tuple)
         own = [level[-1] if inner else level for level in self.levels or ()]
-        return [k for k, name in enumerate(own) if name == label or _text(name) == _text(label)]
+        text = _text(label)
+        return [k for k, name in enumerate(own) if name == label or _text(name) == text]
 
     def encode(self, name: str, values: Any) -> Array:
         """Other values of this column, such as points to predict at, in the terms of `values`."""
@@ -101,10 +102,8 @@ class Column:
         labels = list(values if self.nesting else column(name, values))
         codes = [places.get(_text(label), -1) for label in labels]
         if -1 in codes:
-            shown = ", ".join(map(repr, self.levels[:20])) + (", ..." if len(places) > 20 else "")
-            raise ValueError(
-                f"{self.name} must be one of {shown}, not {_text(labels[codes.index(-1)])!r}"
-            )
+            unseen = _text(labels[codes.index(-1)])
+            raise ValueError(f"{self.name} must be one of {_listed(self.levels)}, not {unseen!r}")
         return np.array(codes, float)
 
     def read(self, table: Any) -> Array:
@@ -128,6 +127,10 @@ def read_columns(columns: tuple[Column, ...], table: Any) -> list[Array]:
                 "Fit with data= and the columns' names, or give a dict of values on the fitted scale"
             )
     return values
+
+
+def _listed(names: Sequence[Any]) -> str:
+    return ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
 
 
 def _text(label: Any) -> str:
@@ -204,8 +207,7 @@ def lookup(table: Any, name: str) -> Any:
     if len(matches) > 1:
         raise ValueError(f"{len(matches)} columns are called {name!r}")
     if not matches:
-        has = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
-        raise ValueError(f"the data have no column {name!r}; they have {has}")
+        raise ValueError(f"the data have no column {name!r}; they have {_listed(names)}")
     return table[matches[0]]
 
 

@@ -288,9 +288,12 @@ class Predictor:
                 else f"levels; give a pair, such as {pairs}"
             )
             raise ValueError(f"group {label!r} is in several {why}")
-        chosen: Levels = {factor.key: found[0] if found else str(label)}
-        for other in (c for key, c in self.columns.items() if found and key not in levels):
-            own = np.unique(other.values[factor.codes == found[0]])
+        if not found:
+            return {factor.key: str(label)}
+        chosen: Levels = {factor.key: found[0]}
+        rows = factor.codes == found[0]
+        for other in (c for key, c in self.columns.items() if key not in levels):
+            own = np.unique(other.values[rows])
             if len(own) == 1:
                 chosen[other.key] = int(own[0]) if other.levels else float(own[0])
         return chosen
