@@ -106,6 +106,31 @@ SECOND = {
 }
 
 
+def peak(x, centre, width):
+    return np.exp(-(((x - centre) / width) ** 2) / 2)
+
+
+LOCAL = {
+    "step": (lambda x: 0.3 * np.cos(2 * x) + 2 * (x > 0.43), 250, 0.3, "uniform"),
+    "three steps": (lambda x: 1.0 * (x > 0.2) - 1.6 * (x > 0.55) + (x > 0.8), 2000, 0.3, "uniform"),
+    "broken sine": (lambda x: np.sin(4 * np.pi * x) - 0.7 * (x > 0.3), 800, 0.15, "even"),
+    "sawtooth": (lambda x: (2.3 * x) % 1, 500, 0.2, "uniform"),
+    "plateau": (lambda x: np.minimum(x, 0.35), 300, 0.15, "uniform"),
+    "trapezoid": (lambda x: np.interp(x, [0.2, 0.3, 0.6, 0.85], [0, 1, 1, 0]), 1000, 0.2, "even"),
+    "cusp": (lambda x: np.sqrt(np.abs(x - 0.6)), 600, 0.2, "uniform"),
+    "spike": (lambda x: x + 2 * peak(x, 0.37, 0.008), 1000, 0.4, "uniform"),
+    "spectrum": (
+        lambda x: np.exp(-x) + peak(x, 0.25, 0.01) + 0.6 * peak(x, 0.7, 0.025),
+        400,
+        0.25,
+        "even",
+    ),
+    "Doppler": (lambda x: np.sqrt(x * (1 - x)) * np.sin(6.9 / (x + 0.1)), 1500, 0.3, "uniform"),
+    "fast decay": (lambda x: np.exp(-25 * x), 300, 0.2, "skewed"),
+    "late burst": (lambda x: np.sin(60 * x) * peak(x, 0.85, 0.06), 700, 0.3, "uniform"),
+}
+
+
 def noise(count):
     """The default beside the fit that is told the true noise, at n = 500."""
     for name in dict.fromkeys(SMOOTH + SUITE):

@@ -6,8 +6,8 @@ grid <- data.frame(x = seq(0.02, 0.98, length.out = 200))
 band <- function(fit, X) {
   sd <- sqrt(rowSums((X %*% vcov(fit)) * X))
   used <- colSums(abs(X)) > 0
-  draws <- X[, used] %*% t(rmvn(10000, rep(0, sum(used)), vcov(fit)[used, used]))
-  quantile(apply(abs(draws) / sd, 2, max), 0.95)
+  sizes <- abs(tcrossprod(rmvn(10000, rep(0, sum(used)), vcov(fit)[used, used]), X[, used] / sd))
+  quantile(sizes[cbind(seq_len(10000), max.col(sizes, "first"))], 0.95)
   X %*% coef(fit)
 }
 jobs <- list(

@@ -6,25 +6,23 @@ import numpy as np
 
 from ._common import Array, Theta, changed
 from .data.columns import Reader, names_in, sides_of
-from .engines.exact import Hyperposterior
+from .engines.exact import Hyperposterior, hyperposterior
 from .models.regression import Regression
 from .models.shorthand import GPRegression, GroupedRegression, group_curves
 from .models.with_terms import smooths_of
-from .planning import noise, support
+from .planning import checks, noise, support
 from .planning.sizing import best_theta
 from .posterior.fits import Fit
 from .posterior.fitting import fit
-from .priors import Adaptive, IntegratedBM, Periodic, TensorSpline
+from .priors import Adaptive, IntegratedBM, Local, Periodic, TensorSpline
 from .terms import Linear
 from .terms.contrast import Contrast, Query
 from .terms.intercept import INTERCEPT
 from .terms.season import season_length
 
-FIRST_CELLS = 256
-ROUND_ABOVE = 600  # points
 WINDOW = 2000  # points on which correlated noise is tested
 AR1_GAIN = 3.0  # in log likelihood
-VARIANCE_GAIN = 4.0  # see `fit_variance`
+VARIES = 0.995  # the probability above which varying noise is adopted
 
 
 def smooth(
@@ -56,7 +54,7 @@ def smooth(
     """
     given = {"data": data, "sigma": sigma, "weights": weights, "time_unit": time_unit}
     given |= {"family": family, "exposure": exposure, "trials": trials, "noise_model": noise_model}
-    grouped, usual = group is not None or by is not None, prior is None and period is None
+    grouped, default = group is not None or by is not None, prior is None
     if period is not None:
         along = Reader(data, time_unit).read("x", x, "numbers")
         season = Periodic(season_length(along, period, time_unit))
@@ -64,32 +62,66 @@ def smooth(
         if noise_model == "ar1" and family == "gaussian" and not grouped:
             given["noise_model"] = None  # until rho is known
     elif prior is None:
-        prior = (
-            TensorSpline() if len(sides_of(x)) > 1 else IntegratedBM() if grouped else Adaptive()
-        )
+        lone = Local() if family == "gaussian" else Adaptive()
+        prior = TensorSpline() if len(sides_of(x)) > 1 else IntegratedBM() if grouped else lone
     model = _declare(x, y, prior, group, by, _columns(covariates), given)
     if family != "gaussian" or len(model.predictor.along) > 1:
         return fit(model, **options)
-    if usual and not grouped and len(model.y) > ROUND_ABOVE and noise_model != "ar1":
-        model = _rounded(model, FIRST_CELLS)
+    model, notes = _with_jitter(model) if default else (model, [])
+    if support.samples(model.predictor, model.likelihood):
+        result = fit(model, **options)
+    else:
+        result = _fit_by_stages(model, noise_model, period is not None and not grouped, options)
+    result.diagnostics["notes"] += notes
+    return result
 
-    learned = model.declared.noise is not None and model.declared.noise.free
-    decide = noise_model is None and learned
-    if decide and usual and model.predictor.simple and _correlation(model, model.y):
-        model = model.changed(noise_model="ar1", cells=None)
+
+def _fit_by_stages(
+    model: Regression, noise_model: str | None, seasonal: bool, options: dict
+) -> Fit:
+    """For priors that do not learn the noise themselves: fit, and then test the residuals."""
+    decide = noise_model is None and model.declared.noise is not None and model.declared.noise.free
     posterior = _search(model)
-    others = period is not None or (usual and not model.predictor.simple)
-    if others and not grouped and (decide or (noise_model == "ar1" and period is not None)):
+    if seasonal and (decide or noise_model == "ar1"):
         model = _with_correlation(model, posterior.mode, insist=noise_model == "ar1")
-    while True:
-        if posterior.solver is not model.solver:
-            posterior = _search(model)
-        if model.cells is None or _fine_enough(model, posterior.mode):
-            break
-        model = model.changed(cells=4 * model.cells if 6 * model.cells < len(model.y) else None)
+    if posterior.solver is not model.solver:
+        posterior = _search(model)
     if decide:
-        model = _with_variance(model, posterior.mode)
+        variance, chance = noise.noise_trend(model.problem, model.solver, posterior.mode)
+        if chance > VARIES:
+            model = model.changed(
+                noise_model=model.noise_model or "heteroscedastic", variance=variance
+            )
     return fit(model, _searched=posterior, **options)
+
+
+def _with_jitter(model: Regression) -> tuple[Regression, list[str]]:
+    """If rows scatter well beyond a given sigma, add the excess to every row's variance."""
+    given = model.declared.noise
+    if given is None or not isinstance(given.value, float):
+        return model, []
+    amounts = model.declared.amounts
+    free = model.changed(sigma=None, weights=amounts, noise_model=model.noise_model or "iid")
+    try:
+        checks.check_flat(free.declared, 0)
+        posterior = hyperposterior(free.solver, "hb")
+        sigma = posterior.draw(400, np.random.default_rng(0))["sigma"]
+    except ValueError:  # there are too few rows to learn the noise from, or they have none
+        return model, []
+    if np.quantile(sigma, 0.01) < given.value:
+        return model, []
+    rows = noise.sample_rows(len(model.y))
+    mean, var = noise.fitted(free.problem, free.solver, posterior.mode, rows)
+    squares, known = (model.y[rows] - mean) ** 2 + var, given.value**2 / amounts
+    # The maximiser of the likelihood, were the curve known to that accuracy.
+    added = squares.mean() * np.geomspace(1e-6, 1, 120)[:, None]
+    total = known[rows] + added
+    jitter = float(added[(np.log(total) + squares / total).sum(axis=1).argmin(), 0])
+    # Its size is still learned, as is that of the whole noise.
+    weights = 1 / (known + jitter)
+    wider = free if np.ptp(amounts) == 0 else free.changed(weights=weights / weights.mean())
+    note = f"y scatters beyond the given sigma, so jitter of sd {jitter**0.5:.2g} is added to it"
+    return wider, [note]
 
 
 def _columns(covariates: Any) -> list[Linear]:
@@ -123,21 +155,6 @@ def _search(model: Regression) -> Hyperposterior:
     return Hyperposterior(model.solver, model.hypers(), "hb")
 
 
-def _rounded(model: Regression, cells: int) -> Regression:
-    """With x rounded, unless a far outlier would leave too few cells."""
-    rounded = model.changed(cells=cells)
-    return rounded if len(np.unique(rounded.declared.pooled.x)) > 3 else model
-
-
-def _with_variance(model: Regression, theta: Theta) -> Regression:
-    """With noise of varying size, if the residuals ask for it."""
-    rho = model.rho or model.solver.derived(theta).get("rho", np.zeros(1))[0]
-    variance, evidence = noise.noise_trend(model.problem, model.solver, theta)
-    if evidence * (1 - rho**2) / (1 + rho**2) <= VARIANCE_GAIN:
-        return model
-    return model.changed(noise_model=model.noise_model or "heteroscedastic", variance=variance)
-
-
 def _less_others(model: Regression, theta: Theta, rows: Any) -> Array:
     """y less every term but the first smooth and the intercept."""
     where, own = model.predictor.rows, (model.smooths[0].name, INTERCEPT)
@@ -165,26 +182,6 @@ def _with_correlation(model: Regression, theta: Theta, insist: bool) -> Regressi
     return model.changed(**options, rho=None if filtered else rho) if rho else model
 
 
-def _fine_enough(model: Regression, theta: Theta) -> bool:
-    """Whether rounding x loses nothing that matters."""
-    rounding, (x, first) = model.plan.rounding, np.unique(model.problem.pooled.x, return_index=True)
-    assert rounding
-    weight = np.add.reduceat(model.problem.pooled.weight, first)
-    laws, noise_var = model.solver.curve(theta, Query(x)), theta["sigma"][0] ** 2
-    width = (model.interval[1] - model.interval[0]) / rounding.count
-    within = weight @ (np.gradient(laws.mean[0], x) * width) ** 2 / 12 / len(model.y)
-    if weight @ laws.var[0] / noise_var > len(x) / 3 or within > 0.02 * noise_var:
-        return False
-    # Detail finer than a cell would leave neighbours with like residuals.
-    cell, every = rounding.cell(model.points), noise.sample_rows(len(model.y)).step
-    rows = np.flatnonzero((np.arange(cell.max() + 1) % every == every // 2)[cell])
-    if not len(rows):
-        return True
-    own = model.points[rows]
-    residual = _less_others(model, theta, rows) - np.interp(own, x, laws.mean[0])
-    return noise.neighbour_agreement(own, residual - residual.mean()) < 4
-
-
 def _correlation(model: Regression, values: Array, insist: bool = False) -> float:
     """rho, if AR(1) noise explains a stretch of `values` much better than a rough curve; else 0."""
     x, rows, sample = model.points, np.arange(0), noise.sample_rows(len(model.y))
@@ -203,8 +200,8 @@ def _correlation(model: Regression, values: Array, insist: bool = False) -> floa
     try:
         plain = GPRegression(x, y, Adaptive(), weights=weight)
         theta, independent = best_theta(plain.solver)
-        variance, evidence = noise.noise_trend(plain.problem, plain.solver, theta)
-        if evidence > VARIANCE_GAIN:  # AR(1) would win by mimicking noise that grows as x thins out
+        variance, chance = noise.noise_trend(plain.problem, plain.solver, theta)
+        if chance > VARIES:  # AR(1) would win by mimicking noise that grows as x thins out
             weight = variance.precision_at(x) * (1 if weight is None else weight)
             plain = GPRegression(x, y, Adaptive(), weights=weight)
             independent = best_theta(plain.solver)[1]

@@ -28,7 +28,7 @@ transformed parameters {
   real log_prior = 0;
   {
     vector[d + 1] dynamics = markov_dynamics(kind, d, theta[:H_prior], span);
-    array[d, d] vector[N] Q = innovations(dt, dynamics);
+    array[d, d] vector[N] Q = innovations(dt, dynamics, square(theta[H]) * added);
     if (skip) state[1] = lead < 0 ? first[1] : zeros_vector(d);
     for (i in (1 + skip):N) {
       vector[d] mu = i > 1 ? transition(dt[i], dynamics[d + 1], d) * state[i - 1] : zeros_vector(d);

@@ -42,14 +42,16 @@ model {
   target += sum(log_free);  // Jacobian
   residual_ss ~ residual(residual_dof, noise[1]);
   target += sweep(dt, y[seen], weight[seen], X[seen], load[seen[:(L ? size(seen) : 0)]], lead < 0,
-                  markov_dynamics(kind, d, theta[:H_prior], span), noise, 0).1;
+                  markov_dynamics(kind, d, theta[:H_prior], span), square(theta[H]) * added[seen],
+                  noise, 0).1;
 }
 generated quantities {
   vector[M - C] f;
   vector[C] gamma;
   {
     vector[M] drawn = smooth_rng(gaps(t, lead), y, weight, X, load, lead < 0,
-                                 markov_dynamics(kind, d, theta[:H_prior], span), noise)[asked];
+                                 markov_dynamics(kind, d, theta[:H_prior], span),
+                                 square(theta[H]) * added, noise)[asked];
     f = y_offset + drawn[(C + 1):];
     gamma = drawn[:C] - drawn[C + 1];
   }

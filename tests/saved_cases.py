@@ -100,6 +100,11 @@ FITS = {
     "series-wavelets": saved(
         lambda: bz.SeriesRegression(*curve_data(), bases.Wavelets("db2"), terms=8, cells=20), "gcv"
     ),
+    "local-default": with_draws(lambda: bz.smooth(*fanning(300), **FEW)),
+    "local-correlated": lambda: bz.smooth(
+        *drifting(150), covariates=np.cos(np.arange(150) * np.pi / 6), **FEW
+    ),
+    "local-stan": saved(ZOO["local"], "hb", "stan"),
     "durations": lambda: bz.smooth(
         pd.to_timedelta(X2, "h"), np.r_[np.nan, Y2[1:]], time_unit="minute", method="eb", **FEW
     ),
@@ -129,6 +134,9 @@ VIEWS = {
     "zoo-splines": [({}, 2)],
     "states-stan": [({}, 2)],
     "durations": [({}, 1)],
+    "local-default": [({}, 1), ({}, 2)],
+    "local-correlated": [({"component": "x"}, 1)],
+    "zoo-local-among-others": [({"component": "a"}, 1)],
     "schrodinger-stan": [({"component": "u"}, 1)],
     "schrodinger-square": [({"component": "u"}, 0)],
 }

@@ -295,9 +295,9 @@ def test_rounding_x_keeps_what_the_rows_say_about_covariates():
     y = np.sin(6 * x) + 0.5 * (z + x) + rng.normal(0, 0.3, 5000)
     fit, whole = (
         bz.smooth(x, y, covariates=z + x),
-        bz.fit(bz.Regression(y, [Smooth(x), Linear(z + x)])),
+        bz.fit(bz.Regression(y, [Smooth(x, priors.Adaptive()), Linear(z + x)])),
     )
-    assert fit.model.cells == 256
+    assert "rounded" in fit.summary()
     assert_agree(
         fit.coefficients().iloc[:, :2].T, whole.coefficients().iloc[:, :2].T.to_numpy(), 0.1
     )
@@ -330,7 +330,7 @@ EXTRA = FRAME.assign(
         ([Linear("kind"), Linear("q")], "'q' is collinear with 'kind'"),
         ([Smooth("a", by="kind"), Linear("q")], "'q' is constant within the arms of 'kind'"),
         ([Smooth("a"), Smooth("z"), Smooth("twice")], "'twice' is collinear with 'a' and 'z'"),
-        ([Smooth("two")], "only 2 distinct values"),
+        ([Smooth("two", priors.Adaptive())], "only 2 distinct values"),
         ([Linear("unit"), Linear("kind"), GroupLevels("kind")], "pooling needs two groups"),
         ([Smooth("a"), GroupLevels("id")], "every row is its own group"),
         ([Smooth("a"), Linear("age")], "no column 'age'; they have 'a', 'b'"),

@@ -80,6 +80,8 @@ WITH_TERMS = {
         Smooth("a"), Linear("z"), GroupLevels("unit"), y="count", family="poisson"
     ),
 }
+SKEWED = np.geomspace(0.1, 30, 14)
+STEP = np.log(SKEWED) + 6 * (SKEWED > 2) + 0.1 * Y2[:14]
 ZOO = WITH_TERMS | {
     "white noise": lambda: bz.WhiteNoise(OBS, 100),
     "white noise, own hyperpriors": lambda: bz.WhiteNoise(
@@ -108,6 +110,10 @@ ZOO = WITH_TERMS | {
     "adaptive": lambda: bz.GPRegression(X, Y, priors.Adaptive()),
     "adaptive, floored": lambda: bz.GPRegression(
         X2, Y2, priors.Adaptive(floor=1), noise_model="heteroscedastic"
+    ),
+    "local": lambda: bz.GPRegression(SKEWED, STEP, priors.Local()),
+    "local, among others": lambda: bz.GPRegression(
+        SKEWED, STEP, {"a": priors.Local(), "b": priors.Periodic(1.7)}
     ),
     "Matern 1/2": lambda: bz.GPRegression(X, Y, priors.Matern(0.5), poly_degree=-1),
     "Matern 3/2": lambda: bz.GPRegression(X, Y, priors.Matern(1.5)),

@@ -47,8 +47,11 @@ class Rounding:
         return ((x - self.middle) * self.density + (self.count // 2 + 0.5)).astype(np.intp)
 
 
-def merge(rows: Pooled, cell: Array, x: Array | None = None) -> Pooled:
-    """One row for each cell that has any: at `x`, or else at the cell's mean x."""
+def merge(rows: Pooled, cell: Array, x: Array | None = None, lines: bool = False) -> Pooled:
+    """One row for each cell that has any: at `x`, or else at the cell's mean x.
+
+    With `lines`, the scatter is that about a line in x within each cell.
+    """
     total, y, weight = np.bincount(cell, rows.weight), rows.y, rows.weight
     used = total > 0
 
@@ -60,10 +63,19 @@ def merge(rows: Pooled, cell: Array, x: Array | None = None) -> Pooled:
     means = np.column_stack([*map(mean, rows.Z.T), mean(y)])
     dof = len(y) - int(used.sum())
     merged = Pooled(x, means[used, -1], total[used], means[used, :-1], 0.0, rows.residual_dof + dof)
+    scatter = np.column_stack([rows.Z, y]) - means[cell]
+    if lines:
+        lag = rows.x - x[cell]
+        spread = mean(lag**2)
+        slopes = np.array([mean(lag * v) / spread.clip(1e-300) for v in scatter.T]).T
+        scatter -= lag[:, None] * slopes[cell]
+        dof -= int(np.count_nonzero(spread))
+        merged = merged._replace(residual_dof=rows.residual_dof + dof)
+    scatter *= np.sqrt(weight)[:, None]
     if not (dof and rows.Z.size):
-        squares = float(weight @ (y - means[:, -1][cell]) ** 2)
-        return merged._replace(residual_ss=rows.residual_ss + squares)
-    scatter = (np.column_stack([rows.Z, y]) - means[cell]) * np.sqrt(weight)[:, None]
+        return merged._replace(
+            residual_ss=rows.residual_ss + float(scatter[:, -1] @ scatter[:, -1])
+        )
     _, size, axes = np.linalg.svd(np.linalg.qr(scatter, "r"), full_matrices=False)
     R: Any = np.linalg.qr((size[:, None] * axes)[:dof], "r")
     informative, noise = R[: rows.Z.shape[1]], R[rows.Z.shape[1] :]

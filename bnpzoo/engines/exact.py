@@ -13,7 +13,8 @@ from ..gaussian.marginal import MarginalLikelihood, Nodes
 from ..gaussian.mixture import Weights
 from ..gaussian.search import Peaks
 from ..hyperpriors import Hyper, fix
-from ..solvers.base import Solver, nodes_of
+from ..solvers.base import Solver, node_count, nodes_of
+from ..solvers.local import LocalStateSpace
 from . import criteria
 
 
@@ -124,6 +125,40 @@ class Hyperposterior:
         logdet, quad = self.solver.evidence(theta)
         chance = special.softmax(self.marginal.log_states - (logdet + quad) / 2, axis=1)
         return (chance.cumsum(axis=1)[:, :-1] < rng.random((len(chance), 1))).sum(axis=1)
+
+
+@dataclass
+class EnsemblePosterior(Hyperposterior):
+    """The states that planning sampled for `priors.Local`, which take the place of a quadrature."""
+
+    solver: LocalStateSpace
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        return Nodes(self.solver.nodes, Weights.equal(node_count(self.solver.nodes)))
+
+    @cached_property
+    def mode(self) -> Theta:
+        return nodes_of(self.solver.nodes, [0])
+
+    @property
+    def integrates(self) -> bool:
+        return False
+
+    def diagnostics(self) -> dict[str, Any]:
+        count = node_count(self.solver.nodes)
+        return {"route": f"closed forms in each of {count} sampled configurations", "notes": []}
+
+    def draw(self, size: int, rng: np.random.Generator) -> Theta:
+        return nodes_of(self.solver.nodes, rng.integers(node_count(self.solver.nodes), size=size))
+
+
+def hyperposterior(solver: Solver, method: str) -> Hyperposterior:
+    if isinstance(solver, LocalStateSpace) and method == "hb":
+        return EnsemblePosterior(
+            solver, tuple(h for h in solver.hypers if h.name in solver.nodes), method
+        )
+    return Hyperposterior(solver, solver.hypers, method)
 
 
 def profile(

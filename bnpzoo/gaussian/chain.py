@@ -16,7 +16,7 @@ UNROLLED = 2  # flat coefficients, up to which each number of them has its own c
 @inline
 def _reading(read: Array, X: Array, node: int, i: int, j: int, d: int) -> float:
     """The weight of u[j] in point i. X's first column weights the state, and the rest beta."""
-    return X[i, 0] * read[node, j] if j < d else X[i, 1 + j - d]
+    return X[i, 0] * read[min(i, len(read) - 1), node, j] if j < d else X[i, 1 + j - d]
 
 
 @kernel
@@ -134,13 +134,13 @@ class Chain(Gaussians):
     root: Array
     steps: Array
     roots: Array
-    read: Array
+    read: Array  # (1 or knots, nodes, state)
     X: Array
     order: Array  # the asked knot behind each of the caller's points
 
     @property
     def noise_size(self) -> int:
-        return self.root.shape[1] + self.read.shape[1] * len(self.X)
+        return self.root.shape[1] + self.read.shape[2] * len(self.X)
 
     def deviations(self, nodes: Array, noise: Array) -> Array:
         columns = np.ascontiguousarray(noise.T)
@@ -177,9 +177,9 @@ def chain(
 ) -> Chain:
     """u starts as N(start, root root'); then state <- steps[i] . (u, -1) + roots[i] . noise."""
     start, root, steps, roots, read, X = map(
-        np.ascontiguousarray, (start, root, steps, roots, read, X)
+        np.ascontiguousarray, (start, root, steps, roots, read.reshape(-1, *read.shape[-2:]), X)
     )
-    m, size = read.shape[1], start.shape[1]
+    m, size = read.shape[2], start.shape[1]
     axes = (0,) * m, (0,) * size if size - m <= UNROLLED else np.empty(size)  # tuples unroll
     mean, var = _chain_moments(axes, start, root, steps, roots, read, X)
     return Chain(mean[:, order], var[:, order].clip(0), root, steps, roots, read, X, order)

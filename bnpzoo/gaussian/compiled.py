@@ -6,12 +6,14 @@ In a kernel, write `1 / x**2`.
 
 import hashlib
 import re
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import event
 
 # The first and last versions tested, as packs.py and programs/compiled_op.py use some of their
 # internals. pyproject.toml has the same bounds.
@@ -58,6 +60,23 @@ def fingerprint(file: str) -> str:
     for each in files:  # the list grows as it is read
         files += sorted(_imports(each).difference(files))
     return hashlib.sha256(b"".join(each.read_bytes() for each in files)).hexdigest()[:12]
+
+
+class _Notice(event.Listener):
+    given = False
+
+    def on_start(self, _: Any) -> None:
+        if not _Notice.given:
+            _Notice.given = True
+            print("bnpzoo is compiling its kernels, which it keeps for next time", file=sys.stderr)
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+def announced() -> Any:
+    """A context for work whose first run must compile for many seconds."""
+    return event.install_listener("numba:compile", _Notice())
 
 
 def kernel(function: Callable[..., Any]) -> Any:

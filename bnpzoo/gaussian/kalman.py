@@ -4,6 +4,7 @@
     y_i  = s_0(t_i) + load_i e(t_i) + X_i beta + N(0, noise / weight_i),      beta flat
 
 The optional e is an Ornstein-Uhlenbeck process, with variance `ar_variance`, that forgets at `ar_rate`.
+Each lane may also have its own clock, and a drive and a noise that vary from knot to knot.
 
 The sweep runs backwards in time. It holds what later data say about u = (s, e, beta) as
 independent pseudo-observations U[j] . u = U[j, -1] of precision D[j], with U unit upper
@@ -13,7 +14,8 @@ for each set of hyperparameters.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,6 +63,12 @@ class Dynamics(NamedTuple):
     noise: Array
     ar_rate: Array
     ar_variance: Array
+    # For the pack of lanes in a slice, a table (knots, 2 + d, WIDTH): the time since the last knot,
+    # a factor on the noise's variance, and what to add to each drive since the last knot.
+    local: Callable[[slice], Array] | None = None
+    slope_variance: Array | None = (
+        None  # with `local`: of beta[1]'s normal prior; 0 if that is flat
+    )
 
 
 @inline
@@ -136,14 +144,14 @@ def _diffuse(c: int, size: int, G: Array, U: Array, D: Array, gain: Array) -> Pa
 
 
 @inline
-def _shift(M: Array, rows: int, d: int, dt: float) -> None:
+def _shift(M: Array, rows: int, d: int, dt: Pack) -> None:
     """Multiply the first d columns of M by the undamped transition, T[a, b] = dt^(b-a) / (b-a)!."""
     for b in range(d - 1, 0, -1):
-        power = 1.0
+        power = dt
         for a in range(b - 1, -1, -1):
-            power *= dt
             for j in range(rows):
                 M[j, b] += power * _INVERSE_FACTORIAL[b - a] * M[j, a]
+            power *= dt
 
 
 @inline
@@ -222,8 +230,8 @@ def _store(value: Pack, out: Array, i: int, first: int, j: int, k: int) -> None:
 
 
 @kernel
-def _sweep(
-    axes: tuple, knots: Knots, lanes: Array, final: Array, asked: Array, chain: tuple
+def sweep(
+    axes: tuple, knots: Knots, lanes: Array, local: Any, final: Array, asked: Array, chain: tuple
 ) -> None:
     """One pack of lanes: their final U, D and evidence, and the posterior chain on knots `asked`.
 
@@ -233,12 +241,14 @@ def _sweep(
     (t, y, weight, X, lead, load), (s, state, room), (steps, roots, first) = knots, axes, chain
     U, D, A = registers(room[0]), registers(room[1]), registers(room[2])
     gain, row, size = registers(room[3]), registers(room[4]), len(D)
-    d, m, drive, out = len(s), len(state), packs(lanes), packs(final)
-    rate, precision, ar_rate, ar_variance = drive[d], 1 / drive[d + 1], drive[d + 2], drive[d + 3]
+    d, m, given, out, drive = len(s), len(state), packs(lanes), packs(final), registers((s,))
+    rate, precision, ar_rate, ar_variance = given[d], 1 / given[d + 1], given[d + 2], given[d + 3]
     G, S, push = registers((state, state)), registers((state, state)), registers((state,))
     moment, decay, memory = registers((s + s,)), registers((state,)), registers(((0,),))
     for j in range(size):
         U[j, j], D[j] = pack(1.0), TINY * precision
+    if local is not None:
+        D[m + 1] = if_less(0.0, given[d + 4], 1 / given[d + 4], D[m + 1])
     for j in range(m):
         A[j, j], decay[j] = pack(1.0), pack(1.0)
     det, shifts, quad = pack(1.0), pack(0.0), pack(0.0)  # the determinant is det * 1e100 ** shifts
@@ -253,23 +263,30 @@ def _sweep(
         if weight[i] > 0:
             for k in range(size):
                 row[k] = pack(X[i, k - m] if k >= m else load[i] if k == d else 1.0 * (k == 0))
-            row[size] = pack(y[i])
-            quad += _observe(0, size, row, weight[i] * precision, U, D)
-        dt = t[i] - t[i - 1] if i else lead
-        if dt <= 0:
+            row[size], own = pack(y[i]), weight[i] * precision
+            if local is not None:
+                own /= packs(local)[i, 1]
+                if m > d:
+                    row[d] *= sqrt(packs(local)[i, 1])
+            quad += _observe(0, size, row, own, U, D)
+        lag = t[i] - t[i - 1] if i else lead
+        if lag <= 0:
             continue
+        dt = pack(lag) if local is None else packs(local)[i, 0]
+        for j in range(d):
+            drive[j] = given[j] if local is None else given[j] + packs(local)[i, 2 + j]
         if damped:
             kept = _moments(2 * dt * rate, 2 * d - 2, moment)
             for j in range(d):
                 decay[j] = kept
-        power = 1.0
+        power = dt
         for k in range(2 * d - 1):
+            moment[k] = power * moment[k] if damped else power * _INVERSE[k + 1]
             power *= dt
-            moment[k] = power * moment[k] if damped else pack(power * _INVERSE[k + 1])
         _innovation(d, moment, drive, G)
         if m > d:
-            decay[d] = _moments(2 * dt * ar_rate, 0, memory)
-            G[d, d] = ar_variance * 2 * dt * ar_rate * memory[0]
+            decay[d] = _moments(2 * lag * ar_rate, 0, memory)
+            G[d, d] = ar_variance * 2 * lag * ar_rate * memory[0]
         for c in range(m):
             if i or c < d:
                 det *= _diffuse(c, size, G, U, D, gain)
@@ -290,6 +307,8 @@ def _sweep(
     if len(asked):
         _record(m, size, A, S, steps, roots, 0, first)
     logdet = log(det) + shifts * math.log(1e100)
+    if local is not None:
+        logdet += log(if_less(0.0, given[d + 4], given[d + 4], 1.0))
     if m > d:  # e starts in its stationary law
         for k in range(size + 1):
             row[k] = pack(k == d)
@@ -309,20 +328,29 @@ def _sweep(
     out[size + 1, 0], out[size + 1, 1] = logdet, quad
 
 
+def axes_for(d: int, knots: Knots) -> tuple:
+    """`sweep`'s first argument."""
+    m = d + (len(knots.load) > 0)
+    size = m + knots.X.shape[1]
+    room = tuple(
+        tuple((0,) * n for n in shape) if size - m <= UNROLLED else np.zeros((*shape, WIDTH))
+        for shape in ((size, size + 1), (size,), (m, size + 1), (size + 1,), (size + 1,))
+    )
+    return (0,) * d, (0,) * m, room
+
+
 def _run(knots: Knots, dynamics: Dynamics, asked: Array, task: str = "") -> tuple[Array, ...]:
     d, count = dynamics.drive.shape
     m = d + (len(knots.load) > 0)
-    size, lanes = m + knots.X.shape[1], packed(np.vstack(dynamics).T)
-    out, unrolled = np.zeros((len(lanes), size + 2, size + 1, WIDTH)), size - m <= UNROLLED
+    size, lanes = (
+        m + knots.X.shape[1],
+        packed(np.vstack([v for v in dynamics if isinstance(v, np.ndarray)]).T),
+    )
+    out = np.zeros((len(lanes), size + 2, size + 1, WIDTH))
     steps, roots = (np.zeros((len(asked), count, m, width)) for width in (size + 1, m))
     for k in counted(len(lanes), 2e7 / len(knots.t) / max(20, size**2), task):
-        room = tuple(
-            tuple((0,) * n for n in shape) if unrolled else np.zeros((*shape, WIDTH))
-            for shape in ((size, size + 1), (size,), (m, size + 1), (size + 1,), (size + 1,))
-        )
-        _sweep(
-            ((0,) * d, (0,) * m, room), knots, lanes[k], out[k], asked, (steps, roots, k * WIDTH)
-        )
+        local = dynamics.local(slice(k * WIDTH, (k + 1) * WIDTH)) if dynamics.local else None
+        sweep(axes_for(d, knots), knots, lanes[k], local, out[k], asked, (steps, roots, k * WIDTH))
     return unpacked(out, count), steps, roots
 
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from .._common import Array, Tensor, absent
 from .chain import Chain, chain
-from .kalman import Dynamics
 
 Matrix = list[list[Tensor]]
 
@@ -44,14 +43,16 @@ def innovation(xp: Any, dt: Array, rate: Tensor, drive: list[Tensor]) -> Matrix:
         for k in range(top, 0, -1):
             unit[k - 1] = (x * unit[k] + xp.exp(-x)) / k
 
-    def entry(a: int, b: int) -> Tensor:
-        return sum(
-            drive[k] * unit[2 * k - a - b] * dt ** (2 * k - a - b + 1)
-            / (math.factorial(k - a) * math.factorial(k - b))
-            for k in range(max(a, b), d) if not absent(drive[k])
-        )  # fmt: skip
-
-    return [[entry(a, b) for b in range(d)] for a in range(d)]
+    # All entries at once, as PyTensor takes minutes to compile them one by one.
+    lagged = xp.stack([unit[p] * dt ** (p + 1) for p in range(top + 1)], axis=-1)
+    Q: Tensor = 0.0
+    for k in (k for k in range(d) if not absent(drive[k])):
+        weights = np.zeros((top + 1, d, d))
+        for a, b in np.ndindex(k + 1, k + 1):
+            weights[2 * k - a - b, a, b] = 1 / (math.factorial(k - a) * math.factorial(k - b))
+        own = (lagged[..., None] * weights.reshape(top + 1, -1)).sum(axis=-2)
+        Q = Q + (drive[k] * np.ones(len(dt)))[..., None] * own
+    return [[Q[..., a * d + b] for b in range(d)] for a in range(d)]
 
 
 def cholesky(xp: Any, Q: Matrix) -> Matrix:
@@ -72,11 +73,21 @@ def stacked(xp: Any, M: Matrix) -> Tensor:
 
 
 def bridge(
-    t: Array, lead: float, states: Array, dynamics: Dynamics, at: Array, read: Array, order: Array
+    t: Array,
+    states: Array,
+    lead: float,
+    drives: Array,
+    rate: Array,
+    at: Array,
+    read: Array,
+    order: Array,
 ) -> Chain:
-    """The prior's law at sorted times `at`, given each node's `states` at times t."""
+    """The prior's law at sorted times `at`, given each node's `states` at times t.
+
+    `drives` is (d, nodes, points): those between the two known states around each point.
+    """
     nodes, _, d = states.shape
-    rate, drive = dynamics.rate[:, None], list(dynamics.drive[:, :, None])
+    rate, drive = rate[:, None], list(drives)
     right = np.searchsorted(t, at, side="right")
     follows = np.r_[False, np.diff(right) == 0]  # no knot lies between this point and the last
     no_left, no_right = (right == 0) & ~follows & (lead < 0), right == len(t)

@@ -62,14 +62,14 @@ class Mixture:
         return _unpickled, (cloudpickle.dumps(declared(self)),)
 
     @cached_property
-    def _whole(self) -> Gaussians:
+    def whole(self) -> Gaussians:
         return self.build(slice(None))
 
     def _blocks(self) -> Iterator[tuple[Gaussians, Weights]]:
         weight, node, multiplier = self.weights
         nodes = int(node[-1]) + 1
         if nodes == 1 or nodes * self.node_size <= BLOCK:
-            yield self._whole, self.weights
+            yield self.whole, self.weights
             return
         for block in batches(nodes, BLOCK / self.node_size, "posterior"):
             own = slice(*np.searchsorted(node, [block.start, block.stop]))
@@ -96,6 +96,11 @@ class Mixture:
     @property
     def sd(self) -> Array:
         return self._moments[1]
+
+    def node_moments(self, points: Array | slice = slice(None)) -> Array:
+        """Each node's means and variances, as (2, nodes, points)."""
+        blocks = [(laws.mean[:, points], laws.var[:, points]) for laws, _ in self._blocks()]
+        return np.concatenate(blocks, axis=1)
 
     @property
     def closed(self) -> bool:
@@ -138,8 +143,7 @@ class Mixture:
         from scipy.optimize.elementwise import find_root
 
         center, unit = self.mean[points], np.maximum(self.sd[points], 1e-300)
-        blocks = [(laws.mean[:, points], laws.var[:, points]) for laws, _ in self._blocks()]
-        mean, var = np.concatenate(blocks, axis=1)
+        mean, var = self.node_moments(points)
         mean, sd = ((mean - center) / unit).T, (np.sqrt(var) / unit + 1e-12).T
         weight, node, multiplier = self.weights
 
@@ -157,7 +161,7 @@ class Mixture:
     def _mapped(self, change: Callable[[Any], Gaussians]) -> "Mixture":
         return replace(
             self,
-            build=lambda block: change(self._whole if block == slice(None) else self.build(block)),
+            build=lambda block: change(self.whole if block == slice(None) else self.build(block)),
         )
 
     def scaled(self, gain: Array) -> "Mixture":

@@ -1,14 +1,20 @@
 """Noise whose size varies smoothly along x."""
 
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from .._common import Array
+from ..gaussian.packs import WIDTH
+from ..gaussian.quadrature import fair_picks
 
-COSINES = 8
-BINS = 128
+COSINES = 12
+BINS = 48
+KNOTS = 200
+SIZES = np.array([0, 0.15, 0.3, 0.6, 1.2, 2.5, 5])  # prior sds of the log variance's shape
 RANGE = 1e4  # the greatest ratio of two noise sds
 
 
@@ -22,59 +28,98 @@ class VarianceFunction:
     def precision_at(self, x: Array) -> Array:
         return np.interp(x, self.x, self.precision)
 
-
-def _shapes(rank: Array, trend: Array) -> Array:
-    """A constant, a trend, and cosines in the rank."""
-    return np.insert(np.cos(np.pi * np.outer(rank, np.arange(COSINES + 1))), 1, trend, axis=1)
-
-
-def _gamma_regressions(B: Array, mean: Array, count: Array) -> tuple[Array, Array]:
-    """Column k of each result is the model with B's first k + 1 columns: its coefficients, its fit."""
-    root = np.sqrt(count)[:, None]
-    Q, R = np.linalg.qr(B * root)
-    nested, eta = np.tri(B.shape[1]).T, np.zeros(B.shape)
-    for _ in range(40):  # Fisher scoring; its weights never change
-        working = eta + (mean[:, None] * np.exp(-eta) - 1).clip(max=2)
-        rotated = nested * (Q.T @ (working * root))
-        eta, last = Q @ rotated / root, eta
-        if np.abs(eta - last).max() < 1e-3:
-            break
-    return np.linalg.solve(R, rotated), eta
+    @classmethod
+    def through(cls, x: Array, log_variance: Array) -> "VarianceFunction":
+        """At some of these sorted x, more of them towards the ends."""
+        picks = np.unique(np.rint((len(x) - 1) * _arcsine(KNOTS + 1)).astype(int))
+        picks = picks if len(x) > KNOTS else np.arange(len(x))
+        return cls(x[picks], np.exp(-log_variance[picks]))
 
 
-def fit_variance(x: Array, squares: Array, dof: Array) -> tuple[VarianceFunction, float]:
-    """Gamma regression of squared residuals, each worth `dof`, with its size chosen by AIC.
+class LogVariance(NamedTuple):
+    """The posterior of the noise's log variance at some points, less its mean over the rows."""
 
-    It works in the rank of x, so that no range of x is without data, and a trend is linear in the
-    rank or in its normal score. Also returns twice the log likelihood gained over constant noise,
-    less BIC's penalty.
+    mean: Array
+    draws: Array  # WIDTH of them
+    varies: float  # the probability that it is not constant
+
+
+def _arcsine(count: int) -> Array:
+    """Points from 0 to 1, closer towards the ends, where a skewed x changes fastest."""
+    return np.sin(np.linspace(0, np.pi / 2, count)) ** 2
+
+
+@cache
+def _normals(size: int) -> Array:
+    """WIDTH rows in opposite pairs, with unit variance in each column."""
+    half = np.random.default_rng(0).standard_normal((WIDTH // 2, size))
+    half /= np.sqrt((half**2).mean(axis=0))
+    return np.stack([half, -half], axis=1).reshape(WIDTH, size)
+
+
+def _shapes(count: Array, level: Array) -> Array:
+    """A constant, the curve's level and its log, and a trend and cosines in the rank of x."""
+    share, size = count / count.sum(), np.abs(level)
+    rank, k = share.cumsum() - share / 2, np.arange(1, COSINES + 1)
+    level = level * np.sign(level[size.argmax()])  # so that the draws for -y are the same
+    levels = np.column_stack([level, np.log(size + 1e-4 * size.max() + 1e-300)])
+    levels -= share @ levels
+    levels /= np.sqrt(share @ levels**2) + 1e-9 * np.abs(levels).max(axis=0) + 1e-300
+    if min(-level.min(), level.max()) >= 0.05 * size.max():  # it has both signs
+        levels[:, 1] = 0
+    cosines = np.cos(np.pi * np.outer(rank, k)) / k
+    return np.column_stack([np.ones(len(rank)), levels, special.ndtri(rank) / 1.5, cosines])
+
+
+def _gamma_regressions(X: Array, mean: Array, shape: Array) -> tuple[Array, Array, Array]:
+    """For each design in X, with standard normal coefficients: their mode, the Cholesky factor of
+    their covariance, and the log evidence in Laplace's approximation.
     """
-    order = np.argsort(x)
-    x, squares, dof = x[order], squares[order], dof[order]
-    firsts = np.flatnonzero(np.r_[True, x[1:] > x[:-1]])
-    ranks = (firsts + np.r_[firsts[1:], len(x)]) / 2 / len(x)  # of each distinct x
-    # Bins are narrower towards the ends, where a skewed x changes fastest.
-    cuts = len(x) * np.sin(np.linspace(0, np.pi / 2, BINS, endpoint=False)) ** 2
-    starts = np.unique(firsts[np.searchsorted(firsts, cuts, "right") - 1])
-    each = np.repeat(ranks, np.diff(firsts, append=len(x)))
-    count, total, place = (np.add.reduceat(v, starts) for v in (dof, squares, each * dof))
-    level, place = total.sum() / count.sum() + 1e-300, place / count
-    mean = (total / count / level).clip(RANGE**-2)
-    most = int(min(np.clip(dof.sum() / 15, 2, COSINES + 2), len(starts) // 2 + 1))
+    covariance = np.linalg.inv(X.mT * shape @ X + np.eye(X.shape[2]))
+    hat = covariance @ X.mT * shape
+    eta = np.tile(np.log(mean + 0.02 * np.convolve(mean, np.ones(3))[1:-1]), (len(X), 1))
+    for _ in range(8):  # Fisher scoring; its weights never change
+        coef = hat @ (eta + (mean * np.exp(-eta) - 1).clip(max=2))[:, :, None]
+        eta = (X @ coef)[:, :, 0]
+    coef, root = coef[:, :, 0], np.linalg.cholesky(covariance)
+    height = -(eta + mean * np.exp(-eta)) @ shape - (coef**2).sum(axis=1) / 2
+    return coef, root, height + np.log(root.diagonal(0, 1, 2)).sum(axis=1)
 
-    knots = np.unique(np.searchsorted(ranks, np.r_[0, place, 1]).clip(max=len(ranks) - 1))
-    fits = []
-    for trend in np.asarray, special.ndtri:
-        coef, eta = _gamma_regressions(_shapes(place, trend(place))[:, :most], mean, count)
-        deviance = count @ (eta + mean[:, None] * np.exp(-eta))
-        ratio = squares / level / np.exp(np.interp(each, place, eta[:, -1]))
-        dispersion = max(1.0, ((ratio - dof) ** 2).sum() / (2 * dof**2).sum())  # outliers: no trend
-        curves = _shapes(ranks[knots], trend(ranks[knots]))[:, :most] @ coef
-        fits.append((deviance[0] - deviance, dispersion, curves))
-    gains, dispersions, tables = zip(*fits)
-    gain, terms = np.concatenate(gains) / min(dispersions), np.tile(np.arange(most), 2)
-    log_variance = np.hstack(tables)[:, np.argmax(gain - 3 * terms)]
-    log_variance = log_variance.clip(max=np.log(mean.max()) + 1)
-    log_variance = log_variance.clip(log_variance.max() - 2 * np.log(RANGE))
-    evidence = float((gain - np.log(len(x)) * terms).max())
-    return VarianceFunction(x[firsts[knots]], np.exp(-log_variance)), evidence
+
+def fit_variance(
+    count: Array, dof: Array, squares: Array, fourths: Array, level: Array, dependence: float = 1.0
+) -> LogVariance:
+    """Bayesian gamma regression on runs of rows in the order of x.
+
+    Each run has `count` rows, whose residuals are worth `dof` and have these sums of squares and of
+    fourth powers. Priors of several sizes, with and without the curve's `level`, are weighed by their
+    evidence. The likelihood is tempered by the residuals' kurtosis, so that outliers make no trend,
+    and by `dependence`, the number of correlated rows that tell as much as an independent one.
+    """
+    B, ends = _shapes(count, level), count.cumsum()
+    starts = np.unique(np.searchsorted(ends, ends[-1] * _arcsine(BINS + 1)[:-1], "right"))
+    unit = squares.sum() / dof.sum() + 1e-150
+    squares, fourths = squares / unit + 1e-100, fourths / unit**2
+    worth, total = (np.add.reduceat(v, starts) for v in (dof, squares))
+    X = np.add.reduceat(B * dof[:, None], starts) / worth[:, None]
+    mean = (total / worth).clip(RANGE**-2)
+    sds = np.tile(np.repeat(SIZES, 2)[:, None], B.shape[1])
+    sds[:, 0], sds[:, 1:3] = 30.0, np.tile([[0.0], [1.0]], (len(SIZES), 1))
+    log_odds = np.log([len(sds), *[1] * (len(sds) - 1)])  # the first is constant noise
+
+    middle, dispersion = np.zeros(len(B)), np.inf
+    for _ in range(4):  # noise that varies also has a high kurtosis, until that is allowed for
+        precision = np.exp(-middle.clip(-40, 40))
+        kurtosis = ends[-1] * (fourths @ precision**2) / (squares @ precision) ** 2
+        if dispersion < 1.3 * (needed := dependence * max(1.0, (kurtosis - 1) / 2)):
+            break
+        dispersion = needed
+        coef, root, evidence = _gamma_regressions(X * sds[:, None], mean, worth / 2 / dispersion)
+        chance = special.softmax(log_odds + evidence)
+        middle = B @ (chance @ (sds * coef))
+    picks = np.repeat(fair_picks(chance, WIDTH // 2), 2)
+    spread = sds[picks] * (root[picks] @ _normals(B.shape[1])[:, :, None])[:, :, 0]
+    table = np.vstack([middle, middle + spread @ B.T]).clip(max=np.log(mean.max()) + 1)
+    table = table.clip(table.max() - 2 * np.log(RANGE))
+    table -= table @ count[:, None] / ends[-1]
+    return LogVariance(table[0], table[1:], float(1 - chance[0]))

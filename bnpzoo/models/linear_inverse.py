@@ -13,6 +13,7 @@ from ..likelihoods import Gaussian
 from ..operators import check_forward
 from ..planning import checks
 from ..planning.problem import Problem
+from ..priors import Local
 from ..terms.predictor import Predictor
 from .shorthand import CUBIC
 from .with_terms import TermModel, smooths_of
@@ -63,6 +64,8 @@ class LinearInverse(TermModel):
             dropped=int((~rows).sum()),
             forward=frozen(forward[rows]),
         )
+        if any(isinstance(term.prior, Local) for term in self.smooths):
+            raise ValueError("priors.Local() needs direct data; use priors.Adaptive()")
         whole("poly_degree", self.poly_degree, checks.least_degree(self.smooths), 5)
         checks.check_indirect(self.declared, self.dropped)
         checks.check_sizes(self.declared)

@@ -1,6 +1,6 @@
 """The regression model: y_i ~ family(eta_i), where eta is an intercept plus a sum of terms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,12 +12,23 @@ from ..data.inputs import whole
 from ..data.pooling import Rounding
 from ..likelihoods import declare
 from ..planning import checks, support
+from ..planning.findings import findings
+from ..planning.plan import Plan
 from ..planning.problem import Problem
+from ..priors import Local
+from ..solvers.local import Ensemble
 from ..terms.base import Term
 from ..terms.contrast import Contrast, Query
 from ..terms.intercept import INTERCEPT
-from ..terms.predictor import Predictor
+from ..terms.predictor import GRID_POINTS, Predictor
 from .with_terms import TermModel
+
+LIKELY = 0.95  # the probability above which varying noise is reported
+
+
+def _refit_key(predictor: Predictor) -> str:
+    floors = (str(getattr(term.markov, "floor", 0)) for term in predictor)
+    return "refit with the floors " + ", ".join(floors)
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -76,7 +87,9 @@ class Regression(TermModel):
             outcome, likelihood = outcome.kept(rows), likelihood.kept(rows)
         self._set(
             outcome=outcome,
-            predictor=Predictor.of([term.with_columns(columns) for term in terms]),
+            predictor=Predictor.of(
+                [term.with_columns(columns) for term in terms], family == "gaussian"
+            ),
             likelihood=likelihood,
             dropped=dropped,
             cells=None if cells is None else whole("cells", cells, 8),
@@ -131,10 +144,24 @@ class Regression(TermModel):
 
     @property
     def noise_model(self) -> str | None:
-        return getattr(self.likelihood, "noise_model", None)
+        """As it was declared or, if the data were left to decide, as they did."""
+        told = getattr(self.likelihood, "noise_model", None)
+        if told or not self.ensemble:
+            return told
+        varies = self.ensemble.varies > LIKELY
+        return "ar1" if self.plan.correlation else "heteroscedastic" if varies else None
+
+    @property
+    def ensemble(self) -> Ensemble | None:
+        """The warps, patches and noise that were sampled for a lone `priors.Local`."""
+        if not support.samples(self.predictor, self.likelihood):
+            return None
+        return self.plan.blocks[str(self.predictor.shaped[0].name)]
 
     @cached_property
     def grid(self) -> Array:
+        if self.ensemble:
+            return self.ensemble.grid(GRID_POINTS)
         return self.predictor.grid(self.predictor.along)
 
     @property
@@ -181,7 +208,17 @@ class Regression(TermModel):
             return self
         model = changed(self, predictor=predictor)
         model._set(declared=changed(self.problem, predictor=predictor))  # same rounding and noise
+        if known := self.plan.blocks.get(_refit_key(predictor)):
+            model._set(plan=known)
         return model
+
+    def plan_for(self, engine: str) -> Plan:
+        """With the plans for `Local` priors' derivatives, which a later release might sample otherwise."""
+        local = [t for t in self.smooths if isinstance(t.prior, Local)]
+        curves = (self.predictor.component(term, {}) for term in local)
+        refits = (self.for_derivative(deriv, curve) for curve in curves for deriv in (1, 2))
+        plans = {_refit_key(model.predictor): model.plan for model in refits if model is not self}
+        return replace(self.plan, blocks={**self.plan.blocks, **plans})
 
     def reported(self) -> dict[str, tuple[Query, str, Any]]:
         found: dict[str, tuple[Query, str, Any]] = {}
@@ -208,7 +245,9 @@ class Regression(TermModel):
             lines.append(f"time unit: {self.axis.unit}")
         if self.cells:
             lines.append(f"x is rounded to {self.cells:,} equal cells")
-        if self.plan.variance:
+        if self.ensemble:
+            lines += findings(self.ensemble, self.axis)
+        if self.plan.variance and (not self.ensemble or self.ensemble.varies > LIKELY):
             sd = self.plan.variance.precision**-0.5
             lines.append(
                 f"noise: heteroscedastic, its sd from {sd.min():.2g} to {sd.max():.2g} times sigma"

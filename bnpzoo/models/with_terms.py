@@ -14,7 +14,7 @@ from ..likelihoods import Likelihood
 from ..planning.plan import Plan
 from ..planning.problem import Problem
 from ..planning.regression import Planned, follow, make_plan
-from ..priors import Adaptive
+from ..priors import Adaptive, Local
 from ..priors.process import ProcessPrior
 from ..solvers.base import Solver
 from ..solvers.design import values_of
@@ -75,6 +75,10 @@ class TermModel(Model):
     def problem(self) -> Problem:
         """`declared`, with the plan's rounding and variance function."""
         return self._planned.problem
+
+    @property
+    def ensemble(self) -> Any:
+        return None
 
     @property
     def y(self) -> Array:
@@ -193,7 +197,7 @@ class TermModel(Model):
     def _prior_lines(self) -> list[str]:
         """For a prior, or a dict of them, that was given with a polynomial."""
         titles = [(f"{t.name}: " if t.prefix else "") + t.prior.title for t in self.smooths]
-        if self.poly_degree >= 0:
+        if self.poly_degree >= 0 and not self.ensemble:
             titles.append(f"a flat polynomial of degree {self.poly_degree}")
         return ["prior: " + " + ".join(titles)]
 
@@ -212,7 +216,7 @@ class TermModel(Model):
         rough: dict[Any, Any] = {
             term: changed(term, prior=replace(term.prior, floor=deriv))
             for term in self.smooths
-            if isinstance(term.prior, Adaptive)
+            if isinstance(term.prior, Adaptive | Local)
             and term.prior.floor < deriv <= 2
             and term.name in (contrast or self.whole).varying
         }

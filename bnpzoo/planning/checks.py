@@ -6,7 +6,7 @@ import numpy as np
 
 from .._common import Array, batches
 from ..bases.block import polynomial
-from ..priors import Adaptive
+from ..priors import Adaptive, Local
 from ..solvers.design import Design, values_of
 from ..solvers.summary import absorb
 from ..terms.base import Term
@@ -140,6 +140,8 @@ def check_origin(predictor: Predictor, solver: str) -> None:
     smooths: list[Any] = [term for term in predictor if hasattr(term, "poly_degree")]
     for term in (t for t in smooths if t.poly_degree is not None):
         least = least_degree([t for t in smooths if t.columns == term.columns])
+        if isinstance(term.prior, Local) and solver == "state-space" and term.poly_degree != 1:
+            raise ValueError("priors.Local() has a line of its own, and takes no poly_degree")
         if term.poly_degree >= least:
             continue
         if solver != "state-space" or isinstance(term.prior, Adaptive):

@@ -21,7 +21,8 @@ def fitted(problem: Problem, solver: Any, theta: Theta, rows: Any) -> tuple[Arra
     """The posterior mean and variance of eta at some rows, at one theta."""
     where = problem.predictor.rows
     if problem.pools and problem.predictor.simple and problem.x.ndim == 1:
-        x, knots = problem.x[rows], problem.pooled.x
+        x, knots = problem.x[rows], getattr(solver.rows, "x", None)
+        knots = problem.pooled.x if knots is None else knots
         at = knots if len(knots) <= len(x) else np.unique(x)
         laws = solver.curve(theta, Query(at))
         return np.interp(x, at, laws.mean[0]), np.interp(x, at, laws.var[0])
@@ -30,7 +31,7 @@ def fitted(problem: Problem, solver: Any, theta: Theta, rows: Any) -> tuple[Arra
 
 
 def noise_trend(problem: Problem, solver: Any, theta: Theta) -> tuple[VarianceFunction, float]:
-    """How the size of the noise varies along x, at one theta, and the evidence that it does."""
+    """How the size of the noise varies along x, at one theta, and the probability that it does."""
     rows = sample_rows(len(problem.y))
     if problem.route == "grouped":
         residual, kept = (values[rows] for values in grouped_residuals.residuals(solver, theta)[:2])
@@ -38,7 +39,13 @@ def noise_trend(problem: Problem, solver: Any, theta: Theta) -> tuple[VarianceFu
         (mean, var), weight = fitted(problem, solver, theta, rows), problem.amounts[rows]
         residual = (problem.y[rows] - mean) * np.sqrt(weight)
         kept = (1 - weight * var / theta["sigma"] ** 2).clip(0.05, 1)
-    return fit_variance(problem.x[rows], residual**2, kept)
+    x, run = np.unique(problem.x[rows], return_inverse=True)
+    dof, squares, fourths = (np.bincount(run, v) for v in (kept, residual**2, residual**4))
+    rho = vars(problem.likelihood).get("rho") or np.sum(solver.derived(theta).get("rho", 0.0))
+    found = fit_variance(
+        np.bincount(run), dof, squares, fourths, np.ones(len(x)), (1 + rho**2) / (1 - rho**2)
+    )
+    return VarianceFunction.through(x, found.mean), found.varies
 
 
 def neighbour_agreement(x: Array, values: Array) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._common import Array, Theta, changed
-from ..data.pooling import Rounding
+from ..data.pooling import Pooled, Rounding
 from ..hyperpriors import Hyper
 from ..likelihoods.autoregression import AR1
 from ..likelihoods.variance import VarianceFunction
@@ -13,6 +13,7 @@ from ..solvers.base import Solver
 from ..solvers.design import Design
 from ..solvers.features import FeatureSpace
 from ..solvers.grouped import Grouped
+from ..solvers.local import LocalStateSpace
 from ..solvers.nongaussian import NonGaussian
 from ..solvers.rotated import Rotated
 from ..solvers.statespace import StateSpace
@@ -53,8 +54,14 @@ def _build(problem: Problem, plan: Plan) -> Solver:
     predictor, common = problem.predictor, (problem.offset, plan.hypers)
     if plan.solver == "state-space":
         term: Any = predictor.shaped[0]
-        data = problem.covariates, problem.pooled
-        return StateSpace(term, *data, *common, predictor.grid(predictor.along), plan.correlation)
+        grid = predictor.grid(predictor.along)
+        if (own := plan.blocks.get(term.name)) is None:
+            return StateSpace(
+                term, problem.covariates, problem.pooled, *common, grid, plan.correlation
+            )
+        rows = Pooled(own.x, own.y, own.weight, own.Z, float(own.residual_ss[0]), own.residual_dof)
+        data = problem.covariates, rows, *common, own.grid(len(grid)), plan.correlation
+        return LocalStateSpace(term, *data, ensemble=own)
     terms, whole = planned_terms(problem, plan), predictor.whole
     if plan.solver == "grouped":
         inner = {t.name for t in support.integrated_groups(predictor)}

@@ -7,12 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._common import changed
+from ..bases.eigenfunctions import Eigenfunctions
 from ..bases.representers import Representers
 from ..hyperpriors import Hyper
-from ..priors import IntegratedBM, Matern
+from ..priors import IntegratedBM, Local, Matern
 from ..solvers.base import Solver
+from ..solvers.design import values_of
 from ..solvers.nongaussian import check_latent
-from . import sizing
+from ..terms.contrast import Query
+from ..terms.predictor import Predictor
+from . import sizing, support
+from .local import most_probable, plan_local
 from .noise import noise_trend
 from .plan import Plan, build, planned_terms
 from .problem import Problem
@@ -35,6 +40,8 @@ def follow(problem: Problem, plan: Plan) -> Planned:
 
 
 def make_plan(problem: Problem) -> Planned:
+    if problem.forward is None and support.samples(problem.predictor, problem.likelihood):
+        return follow(problem, plan_local(problem))
     planned = _plan(problem)
     varying = vars(problem.likelihood).get("noise_model") == "heteroscedastic"
     if varying and problem.variance is None:
@@ -87,7 +94,27 @@ def _exact_block(problem: Problem) -> Representers | None:
     return None
 
 
-def _plan(problem: Problem) -> Planned:
+def _local_bases(problem: Problem) -> dict[str, Eigenfunctions]:
+    """For each `Local` prior that no filter can run: a basis, from its partial residuals in a pilot
+    fit that has cubic splines in their place.
+    """
+    predictor = problem.predictor
+    local: list[Any] = [t for t in predictor if isinstance(t.markov, Local)]
+    if not local:
+        return {}
+    cubic = (changed(t, prior=IntegratedBM()) if t in local else t for t in predictor)
+    pilot = _plan(changed(problem, predictor=Predictor(tuple(cubic))), pilot=True)
+    theta, rows = sizing.best_theta(pilot.solver)[0], pilot.problem.rows
+    y, weight = pilot.plan.working or (rows.y + problem.offset, rows.weight)
+    residual, found = y - pilot.solver.mean_at(theta, rows.where), {}
+    for term in local:
+        x = values_of(term.along, rows.where.at, rows.where.contrast or predictor.whole)
+        own = pilot.solver.mean_at(theta, Query(x, 0, predictor.component(term, {})))
+        found[term.name] = most_probable(x, own + residual, weight, term.prior)
+    return found
+
+
+def _plan(problem: Problem, pilot: bool = False) -> Planned:
     route, context = problem.route, problem.context
     if problem.pools:
         _check_pooled(problem)
@@ -107,7 +134,11 @@ def _plan(problem: Problem) -> Planned:
         if len(named[name].along) == 1:
             most = MOST_CYCLES.get(route if gaussian else "sampled", own.most)
             limits[name] = own._replace(most=min(own.most, most * (1 + context.additive)))
-    block_of = cache(lambda name, size: named[name].plan(size, context))
+    held = _local_bases(problem)
+
+    @cache
+    def block_of(name: str, size: int) -> Any:
+        return held[name].leading(2 * size) if name in held else named[name].plan(size, context)
 
     def at(blocks: sizing.Blocks, **changes: Any) -> Plan:
         return replace(plan, blocks={k: v for k, v in blocks.items() if v}, **changes)
@@ -121,7 +152,8 @@ def _plan(problem: Problem) -> Planned:
     if not gaussian:
         return _with_working_data(problem, at, choose, first)
     sized = choose(lambda blocks: build(problem, at(blocks)))
-    if sized.error > 1 and route != "grouped" and problem.forward is None and not context.additive:
+    tolerant = pilot or route == "grouped" or problem.forward is not None or context.additive
+    if sized.error > 1 and not tolerant:
         raise ValueError(
             "these data need a finer basis than this prior's limit allows; "
             "priors.Adaptive(), IntegratedBM() and Matern() have no limit"

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data.inputs import one_of
 from ..likelihoods import Likelihood
+from ..priors import Local
 from ..terms.base import Term
 from ..terms.predictor import Predictor
 
@@ -85,6 +86,12 @@ def route(predictor: Predictor, likelihood: Likelihood, indirect: bool = False) 
     if alone and (shaped[0].rotates or shaped[0].markov):
         return "rotated" if shaped[0].rotates else "state-space"
     return "grouped" if integrated_groups(predictor) or split(predictor) else "features"
+
+
+def samples(predictor: Predictor, likelihood: Likelihood) -> bool:
+    """Whether the exact engine averages over a `Local` prior's warps and patches, and the noise."""
+    filtered = route(predictor, likelihood) == "state-space"
+    return filtered and isinstance(predictor.shaped[0].markov, Local)
 
 
 def entry(predictor: Predictor, likelihood: Likelihood, solver: str) -> str:

@@ -16,7 +16,8 @@ from ..gaussian.mixture import Mixture, Weights
 from ..hyperpriors import Hyper, all_hypers
 from ..models.base import Model
 from ..sets.field import Field, Sample
-from ..solvers.base import Solver
+from ..solvers.base import Solver, nodes_of
+from ..solvers.local import CONFIGURATION
 from ..terms.base import Term
 from ..terms.contrast import Contrast, Query
 
@@ -96,6 +97,10 @@ class Posterior:
     def moments(self, query: Query) -> Array:
         """A curve's mean and sd at any number of points."""
         solver, at = self.solver, query.at
+        if (few := solver.interpolation_points(at)) is not None:
+            return np.array(
+                [np.interp(at, few, own) for own in self.moments(query._replace(at=few))]
+            )
         if not solver.points_at_once or len(at) <= solver.points_at_once:
             return np.array([self.law(query).mean, self.law(query).sd])
         self.law(query)  # checks the query
@@ -152,7 +157,12 @@ class Posterior:
 
     @cached_property
     def typical(self) -> Theta:
-        """Every hyperparameter's posterior mean, geometric for amplitudes, as a single node."""
+        """Every hyperparameter's posterior mean, geometric for amplitudes, as a single node.
+
+        Of an ensemble it is the most probable state.
+        """
+        if CONFIGURATION in self.nodes.theta:
+            return nodes_of(self.nodes.theta, [0])
         central, weight = {}, self.nodes.weights.weight[None]
         for h in self.hypers:
             values = self.nodes.values(h)
@@ -173,13 +183,14 @@ class Posterior:
         return curved + sum(term.flat_size * term.levels for term in terms)
 
     def fine_grid(self, contrast: Contrast | None = None) -> Any:
-        """Even points, enough to show every wiggle that a curve can have. None means its grid."""
+        """Points like the grid's, enough to show every wiggle that a curve can have. None means its grid."""
         axis, _, grid = self.model.domain(contrast)
         line = grid.ndim == 1 and self.model.is_continuous(contrast)
         if not line or not self.solver.normal or self.solver.approximation:
             return None
         count = int(np.clip(6 * self.edf + 24 * self.model.seasons, len(grid), 4000))
-        return axis.decode(np.linspace(grid.min(), grid.max(), count))
+        places = np.linspace(0, len(grid) - 1, count)
+        return axis.decode(np.interp(places, np.arange(len(grid)), np.sort(grid)))
 
     @cached_property
     def rows(self) -> tuple[Theta, dict[str, Array]]:
@@ -187,4 +198,5 @@ class Posterior:
         posterior = _arviz.groups(self.idata)["posterior"]
         rows = {str(k): v.values.reshape(-1, *v.shape[2:]) for k, v in posterior.data_vars.items()}
         size = posterior.sizes["chain"] * posterior.sizes["draw"]
-        return all_hypers(self.hypers, self.hyper | rows, size), rows
+        theta = all_hypers(self.hypers, self.hyper | rows, size)
+        return theta | {name: v for name, v in rows.items() if name == CONFIGURATION}, rows

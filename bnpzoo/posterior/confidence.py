@@ -4,18 +4,19 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from .._common import Array, Theta
 from ..data.inputs import check_level
 from ..data.pooling import Pooled, pool
 from ..gaussian.mixture import Mixture, Weights
 from ..gaussian.quadrature import fair_picks
-from ..priors import Adaptive, IntegratedBM
-from ..sets.band import Band, credible_band, largest_deviation
+from ..priors import Adaptive, IntegratedBM, Local
+from ..sets.band import Band, band_multiplier, credible_band, largest_deviation
 from ..sets.base import field_of, view_of
 from ..solvers.grouped_residuals import excess_variance
+from ..solvers.local import CONFIGURATION
 from ..terms.contrast import Contrast, Query
+from . import ensemble_band
 
 ROUGHER = 4.0  # the second fit's scale, as a multiple of the first's
 THRESHOLD = 0.27  # the pull, in the rougher fit's sds, that noise alone often reaches
@@ -46,6 +47,8 @@ def _curves_along(fit: Any, contrast: Contrast | None) -> list[Any]:
 def _leverage_grid(fit: Any, contrast: Contrast | None) -> tuple[Array, float]:
     """Points spaced evenly in cumulative leverage, and the degrees of freedom between neighbours."""
     problem, terms = fit.model.problem, _curves_along(fit, contrast)
+    if ensemble := fit.model.ensemble:
+        return ensemble_band.leverage_grid(ensemble)
     if problem.predictor.additive:
         x, weight = terms[0].quadrature
     else:
@@ -70,13 +73,6 @@ def _leverage_grid(fit: Any, contrast: Contrast | None) -> tuple[Array, float]:
     return np.interp(even, u, x), float(step)
 
 
-def _multiplier(sizes: Array, level: float) -> float:
-    """The quantile of the largest deviation; above 95%, grown at least as fast as a normal one."""
-    own, usual = np.quantile(sizes, [level, 0.95])
-    grown = usual * special.ndtri((1 + level) / 2) / special.ndtri(0.975)
-    return float(max(own, grown) if level > 0.95 else own)
-
-
 def _widening(pull: Array, step: float) -> Array:
     reach = min(len(pull) - 1, int(12 * WINDOW / step))
     window = np.exp(-np.abs(np.arange(-reach, reach + 1)) * step / WINDOW)
@@ -99,7 +95,9 @@ def has_confidence_band(fit: Any, contrast: Contrast | None = None) -> bool:
             len(model.predictor.terms) > 2 or term.factor,
         )
         cubic = type(prior) is IntegratedBM and prior.times == 1 and among_others
-        usual = cubic or (isinstance(prior, Adaptive) and not isinstance(prior.alpha, float))
+        usual = cubic or (
+            isinstance(prior, Adaptive | Local) and not isinstance(prior.alpha, float)
+        )
         return bool(usual) and term.prefix + "scale" in learned
 
     own = [term for term in _curves_along(fit, contrast) if not getattr(term, "periodic", False)]
@@ -133,13 +131,17 @@ def confidence_band(fit: Any, level: float = 0.95, at: Any = None, deriv: int = 
     field = field_of(view, check_level(level), at=at, deriv=deriv)
     fit = view.fit.for_derivative(deriv, view.contrast)
     grid, step = _leverage_grid(fit, view.contrast)
-    query = Query(grid, deriv, view.contrast)
+    query, name = Query(grid, deriv, view.contrast), "simultaneous confidence band"
+    assert field.t is not None
+    if CONFIGURATION in getattr(fit, "theta", ()):
+        lower, upper = ensemble_band.edges(fit, field, query, step, level)
+        return Band(field, level, field.mean, lower, upper, name)
     laws = fit.solver.curve(_thinned(fit), query)
     law = Mixture(lambda _: laws, Weights.equal(NODES), 0)
     nodes = np.repeat(np.arange(NODES), PATHS)
     paths = laws.deviations(nodes, _normals(laws.noise_size)).T.reshape(-1, NODES, PATHS)
     paths += laws.mean.T[:, :, None]
-    q = _multiplier(largest_deviation(law.mean, law.sd)(paths.reshape(len(grid), -1).T), level)
+    q = band_multiplier(largest_deviation(law.mean, law.sd)(paths.reshape(len(grid), -1).T), level)
     q *= PLUG_IN if fit.method == "eb" else 1.0
 
     named, pieces = fit.model.predictor.named, (view.contrast or fit.model.whole).weights
@@ -153,9 +155,6 @@ def confidence_band(fit: Any, level: float = 0.95, at: Any = None, deriv: int = 
     rough = fit.solver.curve(fit.typical | raised, query)
     robust = _groups_widening(fit, query, law.sd, any(t.along for t in seen))
     pull = (rough.mean[0] - law.mean) / np.sqrt(rough.var[0] + 1e-300)
-    assert field.t is not None
     down, up = (np.interp(field.t, grid, robust * _widening(sign * pull, step)) for sign in (-1, 1))
     mean, half = field.mean, q * field.law.sd
-    return Band(
-        field, level, mean, mean - half * down, mean + half * up, "simultaneous confidence band"
-    )
+    return Band(field, level, mean, mean - half * down, mean + half * up, name)

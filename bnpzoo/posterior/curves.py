@@ -7,6 +7,7 @@ import numpy as np
 
 from .._common import Array
 from ..planning.noise import sample_rows
+from ..sets import plots
 from ..sets.band import Band, credible_band
 from ..sets.field import Field
 from ..terms.contrast import Contrast, Query
@@ -93,9 +94,11 @@ class Curve:
             None if deriv else model.scatter_of(contrast) or partial_residuals(self.fit, contrast)
         )
         shown = data and (model.domain(contrast).axis.decode(data[0]), *data[1:])
-        return self.band(level, at, deriv).plot(
-            ax, draws=draws, truth=truth, data=shown, among=among
-        )
+        band = self.band(level, at, deriv)
+        ax = band.plot(ax, draws=draws, truth=truth, data=shown, among=among)
+        if data and at is None and band.x.ndim == 1 and band.x.dtype.kind == "f":
+            plots.spread_axis(ax, data[0])
+        return ax
 
     def __repr__(self) -> str:
         return f"Curve({self.name or 'whole'}) of a {type(self.fit.model).__name__} fit"

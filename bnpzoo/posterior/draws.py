@@ -12,6 +12,7 @@ from ..models.base import Model
 from ..sets.field import Expansion, Field
 from ..sets.metadata import Metadata
 from ..solvers.base import Variables
+from ..solvers.local import CONFIGURATION
 from ..solvers.sequence import Sequence
 from ..terms.contrast import Query
 from .base import Posterior
@@ -60,6 +61,7 @@ def assemble(
         dims[name], coords[dim] = (dim,), values
     sampled = {h.name: theta[h.name] for h in fit.hypers if h.free and fit.method == "hb"}
     sampled |= solver.derived(theta) if sampled else {}
+    sampled |= {name: v for name, v in theta.items() if name == CONFIGURATION}
     variables = sampled | {name: v for name, v in variables.items() if name not in theta}
 
     constants |= {name: ((), values[0]) for name, values in theta.items() if name not in sampled}

@@ -12,7 +12,7 @@ from .. import _arviz, storage
 from .._common import Array, Text, Theta
 from ..data.inputs import one_of
 from ..engines import sampling
-from ..engines.exact import Hyperposterior, profile
+from ..engines.exact import Hyperposterior, hyperposterior, profile
 from ..engines.run import Settings
 from ..gaussian.laws import Gaussians
 from ..gaussian.marginal import Nodes
@@ -23,6 +23,7 @@ from ..sets import plots
 from ..sets.draws import from_draws
 from ..sets.field import Field, Sample, SamplingWarning
 from ..solvers.base import node_count, nodes_of
+from ..solvers.local import CONFIGURATION
 from ..solvers.sequence import Sequence
 from ..terms.contrast import Contrast, Query
 from . import draws, panels
@@ -79,7 +80,7 @@ class Fit(Posterior):
         if not free:
             raise ValueError("every hyperparameter is fixed, so there is no likelihood to draw")
         name = one_of("name", name or free[0], free)
-        values, heights = profile(self.solver, self.hypers, name, self.hyper[name])
+        values, heights = profile(self.solver, self.solver.hypers, name, self.hyper[name])
         ax = plots.axes(ax, (name, "log marginal likelihood, less its maximum"))
         ax.plot(values, heights - heights.max(), color=plots.BLUE)
         kind = "posterior mean" if self.method == "hb" else "chosen value"
@@ -129,6 +130,8 @@ class MixtureFit(Fit):
 
     @cached_property
     def hyperposterior(self) -> Hyperposterior:
+        if CONFIGURATION in self.theta:
+            return hyperposterior(self.solver, self.method)
         return Hyperposterior(self.solver, self.hypers, self.method)
 
     def draw_hypers(self, size: int, rng: np.random.Generator) -> Theta:
@@ -214,9 +217,9 @@ def infer(model: Model, settings: Settings, searched: Hyperposterior | None = No
         sampled.idata = draws.assemble(sampled, run.theta, run.variables, run.stats, rng)
         return sampled
     if not (searched and searched.solver is solver and searched.method == settings.method):
-        searched = Hyperposterior(solver, solver.hypers, settings.method)
+        searched = hyperposterior(solver, settings.method)
     found = searched.means(), searched.diagnostics(), *searched.nodes
-    result = MixtureFit(model, settings, solver.hypers, *found)
+    result = MixtureFit(model, settings, searched.hypers, *found)
     result.hyperposterior = searched
     if solver.approximation:
         result.diagnostics["notes"] += solver.notes(result.typical, {})

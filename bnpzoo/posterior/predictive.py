@@ -13,11 +13,11 @@ from ..gaussian.mixture import BLOCK, Mixture
 from ..likelihoods import Gaussian
 from ..models.regression import Regression
 from ..models.with_terms import TermModel
-from ..planning.support import correlated
 from ..sets.band import Band
 from ..sets.base import view_of
 from ..sets.field import Sample
 from ..solvers.base import columns, node_count
+from . import residuals
 
 
 def prediction_band(fit: Any, level: float = 0.95, at: Any = None, *, weights: Any = 1.0) -> Band:
@@ -57,14 +57,17 @@ def prediction_band(fit: Any, level: float = 0.95, at: Any = None, *, weights: A
         eta = np.concatenate(list(curve.paths(len(nodes), rng)))
         law = Sample(likelihood.draw(eta, columns(noise, nodes), rng).astype(float))
     field = replace(view.field(at, 0, False), law=law, link="identity", labels=model.labels)
-    lower, upper = law.quantile(p)
+    if regression and model.ensemble:
+        lower, upper = residuals.interval(fit, law, curve.sd, model.places(query, None), p)
+    else:
+        lower, upper = law.quantile(p)
     return Band(field, level, law.mean, lower, upper, "pointwise prediction band")
 
 
 def add_rows(fit: Any, log_likelihood: bool, posterior_predictive: bool) -> Any:
     """`fit.idata` with the groups that ArviZ's `loo`, `compare` and predictive plots read."""
     model, solver = fit.model, fit.solver
-    if not isinstance(model, TermModel) or correlated(model.likelihood):
+    if not isinstance(model, TermModel) or model.plan.correlation:
         raise ValueError("pointwise likelihoods need rows that are independent given the curve")
     query, size = model.predictor.rows, fit.shape[0] * fit.shape[1]
     if size * len(model.y) > 10 * BLOCK:

@@ -7,6 +7,7 @@ import numpy as np
 from .._common import Text
 from ..hyperpriors import Hyper
 from ..priors import IntegratedBM, ThinPlate
+from ..solvers.local import CONFIGURATION
 from .base import Posterior
 from .coefficients import coefficient_table
 
@@ -22,6 +23,8 @@ METHODS = {
 def _route(fit: Posterior) -> list[str]:
     found = fit.diagnostics
     line = f"{METHODS[fit.method]} on the {fit.engine} engine, by {found['route']}"
+    if getattr(fit.model, "ensemble", None) and CONFIGURATION not in fit.typical:
+        line += ", given the most probable warp and patches"
     if "error" in found:
         line += f" ({found['nodes']:,} nodes, error about {found['error']:.1g} sd)"
     if "r_hat" not in found:

@@ -4,6 +4,7 @@ For each hyperparameter a number fixes it, None learns it under a default hyperp
 `bnpzoo.hyperpriors` object learns it under that.
 """
 
+from .local import Local
 from .process import (
     Adaptive,
     BrownianMotion,
@@ -23,6 +24,7 @@ __all__ = [
     "BrownianMotion",
     "HeavyTailed",
     "IntegratedBM",
+    "Local",
     "Matern",
     "Periodic",
     "Sieve",

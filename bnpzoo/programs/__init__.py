@@ -25,4 +25,4 @@ _PROGRAMS: dict[type, type[Program]] = {
 
 
 def program_for(solver: Solver) -> Program:
-    return _PROGRAMS[type(solver)](solver)
+    return next(_PROGRAMS[kind] for kind in type(solver).__mro__ if kind in _PROGRAMS)(solver)

@@ -23,10 +23,18 @@ class StateSpaceProgram(Program):
 
         return self.solver.prior.dynamics(pt, self.solver.span, self.solver.term.own(theta))
 
-    def _pymc_system(self, theta: Theta, dt: Array) -> tuple[markov.Matrix, markov.Matrix]:
+    def _pymc_system(
+        self, theta: Theta, t: Array, lead: float, skip: int = 0
+    ) -> tuple[markov.Matrix, markov.Matrix]:
+        """T and Q on the way to each time but the first `skip`."""
         import pytensor.tensor as pt
 
-        drive, rate = self._pymc_dynamics(theta)
+        dt, (drive, rate) = (
+            np.r_[lead, np.diff(self.solver.clock(t))][skip:],
+            self._pymc_dynamics(theta),
+        )
+        for k, added in enumerate(self.solver.added_drive(t)[skip:].T):
+            drive[k] = drive[k] + theta["sigma"] ** 2 * added if added.any() else drive[k]
         return markov.transition(pt, dt, rate, len(drive)), markov.innovation(pt, dt, rate, drive)
 
     def _pymc_smooth(self, theta: Theta, knots: kalman.Knots, noise: Tensor = None) -> Any:
@@ -38,7 +46,7 @@ class StateSpaceProgram(Program):
         space = self.solver
         lead = 1 / len(knots.t) if space.flat_start else knots.lead
         X = np.hstack([monomials(knots.t, np.arange(space.d * space.flat_start)), knots.X])
-        T, Q = self._pymc_system(theta, np.r_[lead, np.diff(knots.t)])
+        T, Q = self._pymc_system(theta, knots.t, lead)
         if space.correlation:
             self._pymc_add_ar1(theta, knots, T, Q)
         seen = knots.weight > 0
@@ -46,7 +54,7 @@ class StateSpaceProgram(Program):
         y, push = knots.y, np.zeros((len(seen), len(T)))
         if noise is not None:  # smoothing perturbed data and innovations gives a posterior draw
             y = y + pt.sqrt(variance) * noise[:, -1]
-            still = np.r_[lead == 0 and not space.correlation, np.diff(knots.t) == 0]
+            still = np.r_[lead == 0 and not space.correlation, np.diff(space.clock(knots.t)) == 0]
             safe = [
                 [entry + still * (a == b) for b, entry in enumerate(row)] for a, row in enumerate(Q)
             ]
@@ -87,7 +95,7 @@ class StateSpaceProgram(Program):
         import pytensor.tensor as pt
 
         t, d, skip = self.solver.t, self.solver.d, self._latent_skip()
-        T, Q = self._pymc_system(theta, np.r_[self.solver.knots.lead, np.diff(t)][skip:])
+        T, Q = self._pymc_system(theta, t, self.solver.knots.lead, skip)
         L, first = markov.cholesky(pt, Q), pt.zeros((1, d))
         if self.solver.flat_start:
             first = self._unit * pm.Flat("first_std", shape=(1, d))
@@ -103,7 +111,9 @@ class StateSpaceProgram(Program):
             return pm.Deterministic("state", pt.concatenate([first[:skip], later]))
         noise = pm.Normal("z", shape=(len(t) - skip, d))
         push = pt.concatenate([first[:skip], (markov.stacked(pt, L) * noise[:, None]).sum(axis=-1)])
-        lag = np.subtract.outer(t, t)  # each state sums the earlier pushes, carried forward
+        lag = np.subtract.outer(
+            *[self.solver.clock(t)] * 2
+        )  # each state sums the earlier pushes, carried forward
         carry = markov.transition(pt, lag.clip(0), self._pymc_dynamics(theta)[1], d)
         rows = [sum(carry[a][b] * (lag >= 0) @ push[:, b] for b in range(a, d)) for a in range(d)]
         return pm.Deterministic("state", pt.stack(rows, axis=1))
@@ -134,10 +144,19 @@ class StateSpaceProgram(Program):
             knots, asked = space.knots_to_draw()
             sizes = {"N": len(knots.t), "M": len(asked), "L": len(knots.load), "C": rows.Z.shape[1]}
             curve = {"asked": asked + 1, "y_offset": space.offset}
-            return "statespace_marginal", data | knots._asdict() | sizes | curve
+            return "statespace_marginal", data | self._stan_knots(knots) | sizes | curve
         self._latent_skip()
         latent = {"N": len(space.t), "centered": int(form == "centered"), "unit": self._unit}
-        return "statespace_latent", data | space.knots._asdict() | latent
+        return "statespace_latent", data | self._stan_knots(space.knots) | latent
+
+    def _stan_knots(self, knots: kalman.Knots) -> dict[str, Any]:
+        added = self.solver.added_drive(knots.t)
+        added = added if added.any() else added[:, :0]
+        return knots._asdict() | {
+            "t": self.solver.clock(knots.t),
+            "A": added.shape[1],
+            "added": added,
+        }
 
     def variables(self, form: str) -> tuple[str, ...]:
         if form == "marginal":

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from .._common import Array
 from ..data.inputs import one_of, positive
@@ -91,6 +92,13 @@ class Band(Set):
 def largest_deviation(center: Array, sd: Array) -> Any:
     """The statistic max |f - center| / sd. A point with no spread cannot be exceeded."""
     return box_norm(center, np.where(sd > 1e-6 * sd.max(), sd, np.inf))
+
+
+def band_multiplier(sizes: Array, level: float) -> float:
+    """The quantile of the largest deviation; above 95%, grown at least as fast as a normal one."""
+    own, usual = np.quantile(sizes, [level, 0.95])
+    grown = usual * special.ndtri((1 + level) / 2) / special.ndtri(0.975)
+    return float(max(own, grown) if level > 0.95 else own)
 
 
 def simultaneous_multiplier(field: Field, level: float) -> float:

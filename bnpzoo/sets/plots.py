@@ -32,6 +32,24 @@ def axes(ax: Any, labels: tuple[str, str], title: str = "") -> Any:
     return ax
 
 
+def spread_axis(ax: Any, x: Array) -> None:
+    """Where most distinct x would crowd into a sliver of the axis, make it logarithmic."""
+    x = np.unique(x[:: len(x) // MAX_DOTS + 1])
+    low, middle, high = np.quantile(x, [0.25, 0.5, 0.75])
+    if len(x) < 6 or high - low > 0.1 * np.ptp(x) or abs(middle) > 3 * (high - low):
+        return
+    if x[0] > 0 and np.log(high / low) > 0.15 * np.log(x[-1] / x[0]):
+        ax.set_xscale("log")
+    else:  # linear near zero
+        near = 10 ** np.round(np.log10(np.quantile(np.abs(x[x != 0]), 0.25)))
+        ax.set_xscale(
+            "symlog",
+            linthresh=near if x[0] <= 0 else 10 ** np.round(np.log10(high)),
+            linscale=1 if x[0] <= 0 else 3,
+        )
+        ax.autoscale(axis="x")
+
+
 def legend(ax: Any) -> None:
     for text in ax.legend(fontsize="small", framealpha=0.4, edgecolor="none").get_texts():
         text.set_parse_math(False)

@@ -72,6 +72,10 @@ class Solver:
             [self.curve(theta, query._replace(at=query.at[k])).mean[0] for k in parts]
         )
 
+    def interpolation_points(self, at: Array) -> Array | None:
+        """For very many points: sorted ones, between which a mean and an sd are as good as straight."""
+        return None
+
     def merged(self, theta: Theta, weights: Weights) -> tuple[NodeLaws, Weights]:
         """Nodes whose mixture has the same mean and sd as these; fewer, where that is possible."""
         return lambda block, query: self.curve(nodes_of(theta, block), query), weights

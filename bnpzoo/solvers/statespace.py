@@ -101,7 +101,19 @@ class StateSpace(Solver):
     def derived(self, theta: Theta) -> Theta:
         return self.correlation.derived(theta) if self.correlation else {}
 
-    def _dynamics(self, theta: Theta) -> kalman.Dynamics:
+    def clock(self, t: Array) -> Array:
+        """The times on which the prior runs."""
+        return t
+
+    def added_drive(self, t: Array) -> Array:
+        """What each drive has beyond the prior's own, over sigma^2, on the way to each time."""
+        return np.zeros((len(t), self.d))
+
+    def knots_for(self, theta: Theta, knots: kalman.Knots) -> kalman.Knots:
+        return knots
+
+    def _dynamics(self, theta: Theta, t: Array) -> kalman.Dynamics:
+        """For knots at these times."""
         drive, rate = self.prior.dynamics(np, self.span, self.term.own(theta))
         length = self.correlation.length(theta) if self.correlation else 1.0
         noise = self.white_sd(theta) ** 2, self.span / length, theta["sigma"] ** 2
@@ -111,8 +123,8 @@ class StateSpace(Solver):
         return kalman.Dynamics(nodes[: self.d], *nodes[self.d :])
 
     def evidence(self, theta: Theta) -> tuple[Array, Array]:
-        dynamics, rows = self._dynamics(theta), self.rows
-        logdet, quad = kalman.evidence(self.knots, dynamics)
+        dynamics, rows = self._dynamics(theta, self.t), self.rows
+        logdet, quad = kalman.evidence(self.knots_for(theta, self.knots), dynamics)
         count = len(rows.x) + rows.residual_dof
         return logdet + count * np.log(dynamics.noise), quad + rows.residual_ss / dynamics.noise
 
@@ -130,9 +142,12 @@ class StateSpace(Solver):
             sketches = [MarginalLikelihood(part.evidence, hypers, part.dof) for part in parts]
         return MarginalLikelihood(self.evidence, hypers, self.dof, sketches)
 
-    def _read(self, rate: Array, deriv: int) -> Array:
-        """The weights on the state that give a derivative in x."""
-        read = np.zeros((len(rate), self.d + bool(self.correlation)))
+    def _read(self, theta: Theta, t: Array, deriv: int) -> Array:
+        """The weights on the state that give a derivative in x, at these times."""
+        rate = self.prior.dynamics(np, self.span, self.term.own(theta))[1] if deriv else 0.0
+        read = np.zeros(
+            (len(theta["sigma"]), self.d + bool(len(self.knots_for(theta, self.knots).load)))
+        )
         for j in range(deriv + 1 if deriv < self.d else 0):
             read[:, j] = math.comb(deriv, j) * (-rate) ** (deriv - j)
         return read / self.span**deriv
@@ -152,7 +167,7 @@ class StateSpace(Solver):
             x, gain = np.r_[x, points], np.r_[gain, np.full(len(points), overall)]
             Z = np.pad(Z, ((0, len(points)), (0, 0)))
         t, order = np.unique(self.time(x), return_inverse=True)
-        dynamics, (knots, asked) = self._dynamics(theta), self.knots_with(t)
+        knots, asked = self.knots_with(t)
         if query.contrast is None:  # points of equal x are then one point
             gain, Z = gain[: len(t)], Z[: len(t)]
         else:
@@ -160,7 +175,8 @@ class StateSpace(Solver):
             t, asked, gain, Z = t[order[rank]], asked[order[rank]], gain[rank], Z[rank]
             order = np.argsort(rank)
         X = np.column_stack([gain, gain[:, None] * self._trend(t, deriv), Z])
-        chain = kalman.posterior(knots, dynamics, asked, self._read(dynamics.rate, deriv), X, order)
+        dynamics, read = self._dynamics(theta, knots.t), self._read(theta, t, deriv)
+        chain = kalman.posterior(self.knots_for(theta, knots), dynamics, asked, read, X, order)
         laws = chain.folded(weights) if overall else chain
         return replace(laws, mean=laws.mean + self.offset * level)
 
@@ -169,15 +185,19 @@ class StateSpace(Solver):
             p.term == self.term.name for p, _ in query.contrast.weights
         ):
             return super().mean_at(theta, query)
-        count, dynamics = self.rows.Z.shape[1], self._dynamics(theta)  # gamma alone is wanted
+        return self.covariates.centred(query, 0.0) @ self.slopes(theta)
+
+    def slopes(self, theta: Theta) -> Array:
+        """gamma's mean, at one node."""
+        count, dynamics = self.rows.Z.shape[1], self._dynamics(theta, self.t)
         X, first = (
             np.eye(count, 1 + self.knots.X.shape[1], 1 + len(self.powers)),
             np.zeros(count, np.intp),
         )
-        gamma = kalman.posterior(
-            self.knots, dynamics, first, self._read(dynamics.rate, 0), X, np.arange(count)
-        )
-        return self.covariates.centred(query, 0.0) @ gamma.mean[0]
+        read = self._read(theta, self.t, 0)
+        return kalman.posterior(
+            self.knots_for(theta, self.knots), dynamics, first, read, X, np.arange(count)
+        ).mean[0]
 
     def _anywhere(self, query: Query) -> Array:
         return np.full(len(query.at), self.rows.x[0])
@@ -192,9 +212,12 @@ class StateSpace(Solver):
         x = query.at if here else self.grid[-1:] + self.span  # a time of its own, to be silenced
         points, weights = self.term.quadrature if overall else np.empty((2, 0))
         t, order = np.unique(self.time(np.r_[x, points]), return_inverse=True)
-        dynamics = self._dynamics(theta)
-        read = self._read(dynamics.rate, query.deriv)
-        chain = markov.bridge(self.t, self.knots.lead, variables["state"], dynamics, t, read, order)
+        dynamics, read = self._dynamics(theta, self.t), self._read(theta, t, query.deriv)
+        added = self.added_drive(t).T[:, None] * theta["sigma"][:, None] ** 2
+        drive, known = dynamics.drive[:, :, None] + added, (self.clock(self.t), variables["state"])
+        chain = markov.bridge(
+            *known, self.knots.lead, drive, dynamics.rate, self.clock(t), read, order
+        )
         trend = variables["beta"] @ self._trend(t, query.deriv)[order].T if len(self.powers) else 0
         chain = replace(chain, mean=chain.mean + trend + self.offset * (query.deriv == 0))
         if not here:
@@ -208,9 +231,14 @@ class StateSpace(Solver):
         (knots, asked), order = self.knots_to_draw(), np.arange(count + len(self.grid))
         X, drawn = np.column_stack([np.ones(len(asked)), knots.X[asked]]), []
         for part in batches(len(theta["sigma"]), 256, "draws"):
-            dynamics = self._dynamics(nodes_of(theta, part))
-            read = self._read(dynamics.rate, 0)
-            drawn.append(draw(kalman.posterior(knots, dynamics, asked, read, X, order), rng))
+            own = nodes_of(theta, part)
+            dynamics, read = self._dynamics(own, knots.t), self._read(own, knots.t, 0)
+            drawn.append(
+                draw(
+                    kalman.posterior(self.knots_for(own, knots), dynamics, asked, read, X, order),
+                    rng,
+                )
+            )
         raised, f = np.hsplit(np.concatenate(drawn), [count])
         return {"f": self.offset + f, "gamma": raised - f[:, :1]}
 

@@ -14,6 +14,7 @@ from .. import bases, hyperpriors, operators, priors, terms
 from ..bases.base import Basis
 from ..bases.block import Selection
 from ..bases.cubic import CubicSplines, TensorSplines
+from ..bases.eigenfunctions import Eigenfunctions
 from ..bases.representers import Representers
 from ..bases.spectral import Spectral
 from ..data.axis import Axis
@@ -35,6 +36,7 @@ from ..planning.plan import Plan
 from ..planning.schrodinger import SchrodingerPlan
 from ..planning.sequence import SequencePlan
 from ..priors.base import Prior
+from ..solvers.local import Ensemble
 from ..terms.intercept import Intercept
 from ..terms.predictor import Predictor
 from ..terms.series import Leading, Series, Tabulated
@@ -148,6 +150,11 @@ RECORDS: dict[str, tuple[Any, dict[str, Any]]] = {
     "block/representers": (Representers, {"prior": Prior, "span": NUMBER, "knots": ARRAY,
                                           "seen": ARRAY | None}),
     "block/selection": (Selection, {"block": CubicSplines | TensorSplines, "kept": ARRAY}),
+    "block/eigenfunctions": (Eigenfunctions, {"t": ARRAY, "values": ARRAY, "cell": ARRAY}),
+    "block/ensemble": (Ensemble, {"x": ARRAY, "y": ARRAY, "weight": ARRAY, "Z": ARRAY,
+                                  "residual_ss": ARRAY, "residual_dof": int, "counts": ARRAY,
+                                  "rank": ARRAY, "leverage": ARRAY, "warps": ARRAY, "variances": ARRAY,
+                                  "states": ARRAY, "varies": NUMBER, "distinct": int, "copies": int}),
     "block/leading": (Leading, {"basis": Basis, "count": int}),
     "block/table": (Tabulated, {"t": ARRAY, "values": ARRAY}),
     # The vocabulary
@@ -159,6 +166,7 @@ RECORDS: dict[str, tuple[Any, dict[str, Any]]] = {
     "prior/integrated-bm": (priors.IntegratedBM, {"times": int, "scale": SPEC}),
     "prior/brownian-motion": (priors.BrownianMotion, {"times": int, "scale": SPEC}),
     "prior/adaptive": (priors.Adaptive, {"alpha": SPEC, "scale": SPEC, "floor": int}),
+    "prior/local": (priors.Local, {"floor": int}),
     "prior/matern": (priors.Matern, {"nu": NUMBER, "length": SPEC, "scale": SPEC}),
     "prior/squared-exponential": (priors.SquaredExponential, {"length": SPEC, "scale": SPEC}),
     "prior/periodic": (priors.Periodic, {"period": NUMBER, "length": SPEC, "scale": SPEC}),

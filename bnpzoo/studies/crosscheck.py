@@ -14,6 +14,7 @@ from scipy import special
 
 from .. import _arviz
 from .._common import Array, Theta
+from ..engines.exact import Hyperposterior
 from ..planning.support import TABLE
 from ..posterior.fits import Fit, MixtureFit
 from ..posterior.fitting import fit as fit_model
@@ -299,7 +300,10 @@ def weighted_reference(fit: Fit) -> Reference | None:
 def reference_for(fit: Fit) -> Reference:
     """The exact posterior, or failing that the best stand-in for it."""
     if "exact" in TABLE[fit.model.entry].engines:
-        exact = fit if fit.engine == "exact" else fit_model(fit.model, fit.method, "exact", seed=0)
+        exact = fit
+        if fit.engine != "exact":  # given the same warp and patches, if the prior has any
+            held = Hyperposterior(fit.model.solver, fit.hypers, fit.method)
+            exact = fit_model(fit.model, fit.method, "exact", seed=0, _searched=held)
         assert isinstance(exact, MixtureFit)
         return Reference.exact(exact)
     if found := weighted_reference(fit):

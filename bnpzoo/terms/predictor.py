@@ -12,7 +12,7 @@ import numpy as np
 from .._common import Array, changed, declared
 from ..data.columns import Column
 from ..data.inputs import one_of
-from ..priors import Adaptive, IntegratedBM, TensorSpline
+from ..priors import Adaptive, IntegratedBM, Local, TensorSpline
 from .base import Term
 from .contrast import Contrast, Level, Piece, Query
 from .intercept import INTERCEPT, Intercept
@@ -52,13 +52,14 @@ def _with_levels(terms: list[Term]) -> list[Term]:
     return [Intercept(arms[0] if arms else None, name=INTERCEPT), *terms, *others]
 
 
-def _with_priors(terms: list[Term]) -> list[Term]:
+def _with_priors(terms: list[Term], normal: bool) -> list[Term]:
     """Give smooths their default priors. Those along one column share one flat polynomial."""
     alone = sum(bool(t.hyper_names) or isinstance(t, Smooth) for t in terms) == 1
     shared: dict[tuple, list[int]] = {}
     for k, term in enumerate(terms):
         if isinstance(term, Smooth):
-            usual = Adaptive() if alone and term.factor is None else IntegratedBM()
+            lone = Local() if normal and term.poly_degree is None else Adaptive()
+            usual = lone if alone and term.factor is None else IntegratedBM()
             terms[k] = changed(term, prior=term.prior or usual)
             shared.setdefault(_keys(term.columns), []).append(k)
     for places in shared.values():
@@ -100,8 +101,9 @@ class Predictor:
     terms: tuple[Term, ...]
 
     @classmethod
-    def of(cls, terms: Iterable[Term]) -> "Predictor":
-        return cls(tuple(_with_names(_with_priors(_with_levels(list(terms))))))
+    def of(cls, terms: Iterable[Term], normal: bool = True) -> "Predictor":
+        """Whether the noise is `normal` bears on the default priors."""
+        return cls(tuple(_with_names(_with_priors(_with_levels(list(terms)), normal))))
 
     def __getstate__(self) -> dict[str, Any]:
         return declared(self)

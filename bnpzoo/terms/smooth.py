@@ -10,12 +10,13 @@ import numpy as np
 from .._common import Array, Tensor, Theta, changed
 from ..bases.block import monomials, polynomial
 from ..bases.cubic import CubicSplines, TensorSplines
+from ..bases.eigenfunctions import Eigenfunctions
 from ..bases.representers import Representers, spread_out
 from ..bases.spectral import Spectral
 from ..data.columns import Reader
 from ..data.inputs import whole
 from ..hyperpriors import Hyper
-from ..priors import IntegratedBM, Periodic, SquaredExponential, TensorSpline, ThinPlate
+from ..priors import IntegratedBM, Local, Periodic, SquaredExponential, TensorSpline, ThinPlate
 from ..priors.base import HYPERS
 from ..priors.process import MarkovPrior, ProcessPrior, Scales
 from .base import Context, Sizes, Term
@@ -29,9 +30,9 @@ LEAST_VARIANCE = 1e-260  # keeps one that would underflow positive
 class Smooth(Term):
     """A curve in the column x or, given a pair of columns, a surface. `by` gives each level its own.
 
-    By default `prior` is `Adaptive()` for a model's only curve, the cubic spline `IntegratedBM()`
-    for one among others, and `TensorSpline()` for a surface. `poly_degree` is the degree of its
-    flat polynomial; -1 leaves the model no intercept.
+    By default `prior` is `Local()` for a model's only curve in normal noise, `Adaptive()` for it in
+    another family, the cubic spline `IntegratedBM()` for one among others, and `TensorSpline()` for
+    a surface. `poly_degree` is the degree of its flat polynomial; -1 leaves the model no intercept.
     """
 
     x: Any
@@ -81,10 +82,15 @@ class Smooth(Term):
 
     @property
     def hyper_names(self) -> tuple[str, ...]:
-        return tuple(name for name in HYPERS if hasattr(self.prior, name))
+        return ("scale",) if self.held else tuple(n for n in HYPERS if hasattr(self.prior, n))
+
+    @property
+    def held(self) -> bool:
+        """Whether it is a `Local` prior on features, which hold all of that but its scale."""
+        return isinstance(self.block, Eigenfunctions)
 
     def hypers(self, data: Scales) -> tuple[Hyper, ...]:
-        return self.prior.hypers(data)
+        return super().hypers(data) if self.held else self.prior.hypers(data)
 
     def flat(self, t: Array, deriv: int) -> Array:
         if isinstance(self.prior, TensorSpline):
@@ -94,12 +100,16 @@ class Smooth(Term):
         return polynomial(t, self.poly_degree or 0)[:, 1:]
 
     def variance(self, xp: Any, theta: Theta) -> Tensor:
+        if self.held:
+            return theta["scale"] ** 2 * self.block.cell
         if self.rotates:
             return super().variance(xp, theta)
         spectrum = self.prior.spectrum(xp, self.block.omega, self.span, theta)
         return self.block.cell * spectrum + LEAST_VARIANCE
 
     def stan(self) -> dict[str, Any]:
+        if self.held:
+            return super().stan() | {"cell": self.block.cell}
         if self.rotates:
             return super().stan()
         kind = {"kind": self.prior.stan_kind, "d": getattr(self.prior, "order", 1)}
@@ -115,6 +125,8 @@ class Smooth(Term):
             return Sizes(count, count) if count <= MAX_KNOTS else Sizes(250, MAX_KNOTS)
         if len(self.along) > 1:
             return Sizes(144, 36**2)
+        if isinstance(self.prior, Local):
+            return Sizes(12, 96)
         if self._cubic(context):
             enough = max(16, 4 * len(self._distinct))
             # With very many rows, spare knots cost far less than a second pass over them.

@@ -10,7 +10,7 @@
  */
 tuple(real, array[,] real, array[] real, array[,] row_vector) sweep(
     data vector dt, data vector y, data vector weight, data matrix X, data vector load,
-    data int flat_start, vector dynamics, vector noise, data int keep) {
+    data int flat_start, vector dynamics, matrix added, vector noise, data int keep) {
   int N = size(y);
   int d = size(dynamics) - 1;
   int m = d + (size(load) > 0);
@@ -28,7 +28,7 @@ tuple(real, array[,] real, array[] real, array[,] row_vector) sweep(
   array[n + 1] real gain;
   real minus_2lp = 0;
 
-  G[:d, :d] = innovations(dt, dynamics);
+  G[:d, :d] = innovations(dt, dynamics, added);
   if (damped) decay = rep_array(exp(-rate * dt), m);
   if (m > d) {
     decay[m] = exp(-noise[2] * dt);
@@ -131,7 +131,7 @@ tuple(real, array[,] real, array[] real, array[,] row_vector) sweep(
 
 /** A posterior draw of state[1] + X beta at every time: `sweep` backwards, then sample forwards. */
 vector smooth_rng(data vector dt, data vector y, data vector weight, data matrix X, data vector load,
-                  data int flat_start, data vector dynamics, data vector noise) {
+                  data int flat_start, data vector dynamics, data matrix added, data vector noise) {
   int N = size(y);
   int d = size(dynamics) - 1;
   int m = d + (size(load) > 0);
@@ -142,7 +142,7 @@ vector smooth_rng(data vector dt, data vector y, data vector weight, data matrix
   array[N, m] row_vector[n + 2 + m] shocks;
   vector[n + 1] u = append_row(zeros_vector(n), -1);
   vector[N] f;
-  (lp, U, D, shocks) = sweep(dt, y, weight, X, load, flat_start, dynamics, noise, 1);
+  (lp, U, D, shocks) = sweep(dt, y, weight, X, load, flat_start, dynamics, added, noise, 1);
   for (back in 1:(flat_start ? n : n - d)) {
     int j = n + 1 - back;
     u[j] = std_normal_rng() / sqrt(D[j]) - to_row_vector(U[j]) * u;

@@ -1,7 +1,8 @@
 // A Markov prior is the first of a chain of d damped integrators, in time t = x / span:
 //   ds_j = (s_(j+1) - rate s_j) dt + sqrt(drive_j) dW_j.
 
-/** (drive_1, ..., drive_d, rate). theta is the prior's own: (scale), or (shape, scale). */
+/** (drive_1, ..., drive_d, rate). theta is the prior's own: (scale), (shape, scale) or
+ * (alpha, length, scale). */
 vector markov_dynamics(data int kind, data int d, vector theta, data real span) {
   real scale2 = square(theta[size(theta)]);
   vector[d + 1] out = rep_vector(0, d + 1);
@@ -10,6 +11,15 @@ vector markov_dynamics(data int kind, data int d, vector theta, data real span) 
   } else if (kind == 2) {  // Matern, nu = d - 1/2
     out[d + 1] = sqrt(2 * d - 1) * span / theta[1];
     out[d] = scale2 * (2 * out[d + 1]) ^ (2 * d - 1) / choose(2 * d - 2, d - 1);
+  } else if (kind >= 10) {  // local, from kind - 10 integrations upwards
+    real rate = 1 / theta[2];
+    real total = 0;
+    for (k in (kind - 10):3) {
+      real seen = k > 0 ? square(rate) / (square(rate) + 4 * k - 2) : rate / (rate + 1);
+      out[k + 1] = exp(-2 * square(k + 0.5 - fmin(theta[1], 15))) * (50 + 10 * rate) ^ (2 * k);
+      total += out[k + 1] * choose(2 * k, k) / (2 * rate) ^ (2 * k + 1) * seen;
+    }
+    out = append_row(out[:d] * scale2 / total, rate);
   } else {  // adaptive, from kind - 3 integrations upwards
     vector[6 - kind] k = linspaced_vector(6 - kind, kind - 3, 2);
     out[(kind - 2):3] = scale2 * 100 .^ (2 * k) .* softmax(-2 * square(k + 0.5 - fmin(theta[1], 15)));
@@ -32,8 +42,9 @@ matrix damped_moments(data vector dt, real rate, data int top) {
   return out;
 }
 
-/** The innovation covariance Q(dt_i)[a, b] as Q[a, b][i], for a <= b. */
-array[,] vector innovations(data vector dt, vector dynamics) {
+/** The innovation covariance Q(dt_i)[a, b] as Q[a, b][i], for a <= b. `added` has a column for
+ * each drive, with more for it in each gap, or has no columns. */
+array[,] vector innovations(data vector dt, vector dynamics, matrix added) {
   int d = size(dynamics) - 1;
   real rate = dynamics[d + 1];
   array[d, d] vector[size(dt)] Q = rep_array(zeros_vector(size(dt)), d, d);
@@ -44,8 +55,10 @@ array[,] vector innovations(data vector dt, vector dynamics) {
     for (b in 1:k) {
       for (a in 1:b) {
         int power = 2 * k - a - b + 1;
-        real factor = dynamics[k] / (tgamma(k - a + 1) * tgamma(k - b + 1));
+        real divisor = tgamma(k - a + 1) * tgamma(k - b + 1);
+        real factor = dynamics[k] / divisor;
         Q[a, b] += rate > 0 ? factor * moments[:, power] : factor / power * dt .^ power;
+        if (cols(added)) Q[a, b] += added[:, k] .* moments[:, power] / divisor;
       }
     }
   }

@@ -1,0 +1,128 @@
+"""Cutting x into cells that each stand as one point, and that hide nothing."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._common import Array
+from ..gaussian import runs
+from ..gaussian.warps import warped
+
+FIRST_CELLS = 64
+ROUND_ABOVE = 150  # distinct x
+MOST_CELLS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Cutting:
+    """Cells of rows. `cuts` counts the distinct x before each cell, and then all of them."""
+
+    rows: runs.Sorted
+    cuts: Array
+
+    @classmethod
+    def first(cls, rows: runs.Sorted, warp: Array) -> "Cutting":
+        """Cells that are narrow in a warp of x, and in its rank. The least and greatest x are alone."""
+        count = len(rows.firsts) - 1
+        if count <= ROUND_ABOVE:
+            return cls(rows, np.arange(count + 1))
+        some = np.linspace(0, count - 1, 1024).astype(int)
+        place = np.arcsin(np.sqrt(some / count)) * 2 / np.pi
+        place += warped(warp[None], rows.x[rows.firsts[some]])[0]
+        cuts = np.interp(np.linspace(0, 2, FIRST_CELLS + 1), place, some).round().astype(int)
+        # A gap that is over half of a cell's width contains its middle. No cell may straddle one.
+        ends = rows.x[rows.firsts[cuts]]
+        after = np.searchsorted(rows.x, (ends[1:] + ends[:-1]) / 2, "right").clip(
+            1, len(rows.x) - 1
+        )
+        gaps = (rows.x[after] - rows.x[after - 1] > np.diff(ends) / 2) & (np.diff(cuts) > 6)
+        gaps = np.searchsorted(rows.firsts, after[gaps])
+        return cls(rows, np.unique(np.r_[0, 1, cuts, gaps, count - 1, count]))
+
+    def __len__(self) -> int:
+        return len(self.cuts) - 1
+
+    @property
+    def distinct(self) -> int:
+        return int(self.cuts[-1])
+
+    @cached_property
+    def edges(self) -> Array:
+        return self.rows.firsts[self.cuts]
+
+    @cached_property
+    def counts(self) -> Array:
+        return np.diff(self.edges)
+
+    @cached_property
+    def rank(self) -> Array:
+        """Of each cell's middle among the distinct x, from 0 to 1."""
+        return (self.cuts[1:] + self.cuts[:-1] - 1) / (2 * (self.distinct - 1))
+
+    def pooled(self, y: Array) -> runs.Cells:
+        return runs.Cells(*runs.pooled(self.rows, y, self.edges))
+
+    def whole(self) -> "Cutting":
+        return Cutting(self.rows, np.arange(self.distinct + 1))
+
+    def split(self, parts: Array | int) -> "Cutting":
+        """Each cell into that many, unless that would make too many."""
+        sizes = np.diff(self.cuts)
+        parts = np.minimum(parts, sizes)
+        if parts.sum() > MOST_CELLS or parts.max() == 1:
+            return self
+        cell = np.repeat(np.arange(len(sizes)), parts)
+        k = np.arange(len(cell)) - (parts.cumsum() - parts)[cell]
+        return Cutting(
+            self.rows, np.r_[self.cuts[cell] + k * sizes[cell] // parts[cell], self.distinct]
+        )
+
+    @cached_property
+    def scores(self) -> Array:
+        """At each distinct x, the standardised residual from straight lines between cells' means."""
+        rows, cells, z = self.rows, self.pooled(self.rows.y), np.empty(len(self.rows.x))
+        squares = runs.residuals(rows, self.edges, cells.x, cells.y, z)[0]
+        squares, dof = (np.convolve(v, np.ones(5))[2:-2] for v in (squares, self.counts - 0.9))
+        if self.distinct < len(z):
+            z = np.add.reduceat(z, rows.firsts[:-1]) / np.sqrt(np.diff(rows.firsts))
+        z /= np.repeat(np.sqrt(squares / dof) + 1e-150, np.diff(self.cuts))
+        return z
+
+    def _scan(self) -> tuple[bool, Array]:
+        """Whether runs of residuals are too large as a whole; and cuts around each that stands out."""
+        sums, length, longest = self.scores.clip(-4, 4), 1, np.diff(self.cuts).max()
+        single, found = max(sums @ sums / len(sums), 1e-300), [self.cuts]
+        crowded = self.distinct < len(self.rows.x) and single > 1.2 + 4 * np.sqrt(2 / len(sums))
+        while 2 * length <= longest and len(sums) > 2:
+            pairs = (sums[1:] + sums[:-1]) * np.sqrt(0.5)  # runs that overlap by half
+            sums, power = pairs[::2], pairs @ pairs / len(pairs)
+            crowded |= power > single * (1.1 + 4 * np.sqrt(3 / len(pairs)))
+            limit = (np.sqrt(2 * np.log(len(pairs))) + 0.5) * np.sqrt(max(power, 1))
+            starts = np.flatnonzero(np.abs(pairs) > limit)
+            found.append((starts[:, None] + np.arange(-2, 5)).ravel() * length)
+            length *= 2
+        return bool(crowded), np.unique(np.concatenate(found).clip(0, self.distinct))
+
+    def revealing(self) -> "Cutting":
+        """Cut further, until the rows within cells look like noise at every scale."""
+        if len(self) == self.distinct:
+            return self
+        crowded, cuts = self._scan()
+        if crowded and (finer := self.split(3)) is not self:
+            return finer.revealing()
+        return Cutting(self.rows, cuts) if len(self.cuts) < len(cuts) <= MOST_CELLS else self
+
+    def may_correlate(self) -> bool:
+        """Whether neighbouring residuals agree more than independent noise would, but not smoothly."""
+        count, coarse = self.distinct, self
+        if count < 30:
+            return False
+        if count < 8 * len(self):
+            cuts = np.linspace(1, count - 1, count // 8).astype(int)
+            coarse = Cutting(self.rows, np.r_[0, cuts, count])
+        steps = np.diff(coarse.scores)
+        # Successive differences of independent noise have correlation -1/2.
+        excess, lagged = steps[1:] @ steps[:-1] + steps @ steps / 2, steps[2:] * steps[:-2]
+        share = excess / (steps @ steps + 1e-300)
+        return bool(0.03 < share < 0.8 and excess > 2 * np.sqrt(lagged @ lagged / 2))

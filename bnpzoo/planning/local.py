@@ -1,0 +1,139 @@
+"""Planning a curve under `priors.Local`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._common import Array, changed
+from ..bases.eigenfunctions import Eigenfunctions
+from ..data.copies import without_copies
+from ..data.pooling import Pooled, merge
+from ..gaussian import patches, runs
+from ..gaussian.compiled import announced
+from ..hyperpriors import Hyper, noise_hyper
+from ..likelihoods.autoregression import AR1
+from ..likelihoods.variance import VarianceFunction
+from ..priors import Local
+from ..priors.process import Adaptive, IntegratedBM, Scales
+from ..solvers.local import Ensemble
+from ..solvers.statespace import StateSpace
+from .plan import Plan
+from .problem import Problem
+from .search import Found, Search
+from .sizing import best_theta
+
+PILOT_CELLS = 256
+
+
+def _sorted(problem: Problem) -> tuple[Pooled, int]:
+    """The rows in the order of x, and how many were dropped as copies."""
+    x, amounts = problem.x, problem.amounts
+    if problem.rounding:
+        cell = problem.rounding.cell(x)
+        x = (np.bincount(cell, x) / np.bincount(cell).clip(1))[cell]
+    Z = problem.covariates.centred(problem.predictor.rows, 1.0)
+    rows = without_copies(Pooled(x, problem.y - problem.offset, amounts, Z).picked(np.argsort(x)))
+    return rows, len(x) - len(rows.x)
+
+
+def _less_covariates(problem: Problem, rows: Pooled) -> Array:
+    """y less Z gamma, with gamma from a pilot fit under `Adaptive`, along the rank of x."""
+    if not rows.Z.size:
+        return rows.y
+    first = np.searchsorted(rows.x, rows.x)
+    cell = np.unique(first * PILOT_CELLS // len(first), return_inverse=True)[1]
+    if cell[-1] < 4:  # most rows share one x
+        cell = np.unique(first, return_inverse=True)[1]
+    pooled = merge(rows._replace(x=cell / max(cell[-1], 1)), cell)
+    prior = Adaptive() if cell[-1] > 3 else IntegratedBM()
+    term: Any = changed(
+        problem.predictor.shaped[0], prior=prior, prefix="", poly_degree=prior.poly_degree
+    )
+    assert problem.noise
+    scales = Scales(1.0, 1 / PILOT_CELLS, len(cell), problem.spread or 1.0, problem.noise.typical)
+    pilot = StateSpace(
+        term, problem.covariates, pooled, 0.0, (*prior.hypers(scales), problem.noise), pooled.x
+    )
+    return rows.y - rows.Z @ pilot.slopes(best_theta(pilot)[0])
+
+
+def _search(
+    rows: Pooled, y: Array, floor: int, sigma: Hyper, offset: float, *noise: Any
+) -> tuple[Found, float]:
+    """What the sampler finds for sorted rows with these y, and the unit of y that it works in."""
+    unit = float(y.std()) or sigma.typical
+    t = (rows.x - rows.x[0]) / (rows.x[-1] - rows.x[0])
+    firsts = np.flatnonzero(np.r_[True, t[1:] > t[:-1], True])
+    ordered = runs.Sorted(t, y / unit, rows.weight, firsts)
+    with announced():
+        return Search(ordered, floor, sigma, unit, offset / unit, *noise).run(), unit
+
+
+def most_probable(x: Array, y: Array, weight: Array, prior: Local) -> Eigenfunctions:
+    """The prior's basis in the state that suits these noisy values best."""
+    rows = Pooled(x, y - y.mean(), weight, np.empty((len(x), 0))).picked(np.argsort(x))
+    sigma = noise_hyper(None, float(y.std() * np.sqrt(weight.mean())) or 1.0)
+    found = _search(rows, rows.y, prior.floor, sigma, 0.0, False, False)[0]
+    cells, state = found.cutting.pooled(found.cutting.rows.y).x, found.states[0]
+    warp = found.warps[[int(state[patches.WARP])]]
+    return Eigenfunctions.of(state, warp, cells, found.cutting.rank, found.leverage, prior.floor)
+
+
+def _pooled(rows: Pooled, found: Found, unit: float, x: Array) -> Pooled:
+    """One row for each cell, with the mean variance function taken into the weights."""
+    cutting, precision = found.cutting, np.exp(-found.noise.mean)
+    if rows.Z.size:
+        cell = np.repeat(np.arange(len(cutting)), cutting.counts)
+        return merge(rows._replace(weight=rows.weight * precision[cell]), cell, x, lines=True)
+    cells = cutting.pooled(cutting.rows.y)
+    squares, Z = float(found.residual_ss[0]) * unit**2, np.empty((len(x), 0))
+    return Pooled(x, cells.y * unit, cells.weight * precision, Z, squares, int(cells.dof.sum()))
+
+
+def plan_local(problem: Problem) -> Plan:
+    term: Any = problem.predictor.shaped[0]
+    assert problem.noise
+    rows, copies = _sorted(problem)
+    sigma, told = problem.noise, vars(problem.likelihood)
+    kind, y = told["noise_model"], _less_covariates(problem, rows)
+    varies = sigma.free and kind != "iid" and problem.variance is None
+    correlated = None if kind is None and sigma.free else kind == "ar1"
+    noise_model = varies, correlated, told["rho"]
+    found, unit = _search(rows, y, term.prior.floor, sigma, problem.offset, *noise_model)
+    cutting, noise, states, span = found.cutting, found.noise, found.states, rows.x[-1] - rows.x[0]
+    x = rows.x[0] + span * cutting.pooled(cutting.rows.y).x
+    x = np.where(np.diff(cutting.cuts) > 1, x, rows.x[cutting.edges[:-1]])
+    pooled = _pooled(rows, found, unit, x)
+    states[:, patches.LOG_SIGMA] += np.log(unit)
+    used, states[:, patches.WARP] = np.unique(states[:, patches.WARP], return_inverse=True)
+    ensemble = Ensemble(
+        *pooled[:4],
+        residual_ss=pooled.residual_ss
+        * (found.residual_ss + 1e-300)
+        / (found.residual_ss[0] + 1e-300),
+        residual_dof=pooled.residual_dof,
+        counts=cutting.counts,
+        rank=cutting.rank,
+        leverage=found.leverage,
+        warps=found.warps[used.astype(int)],
+        variances=np.exp(np.vstack([noise.mean, noise.draws]) - noise.mean),
+        states=states[:, : patches.PATCHES + 4 * int(states[:, patches.COUNT].max())].copy(),
+        varies=noise.varies,
+        distinct=cutting.distinct,
+        copies=copies,
+    )
+    variance = VarianceFunction.through(x, noise.mean) if noise.varies else problem.variance
+    gap = float(np.median(np.diff(x)))
+    size = sigma.value if isinstance(sigma.value, float) else sigma.typical
+    hypers = term.prior.hypers(
+        Scales(span, gap, len(rows.x), unit, size / np.sqrt(rows.weight.mean()))
+    )
+    hypers, correlation = tuple(replace(h, name=term.prefix + h.name) for h in hypers), None
+    if np.mean(states[:, patches.AR_SHARE] > 0) > 0.5:
+        correlation = AR1(np.diff(pooled.x), ensemble.load, gap, told["rho"])
+        hypers += correlation.hypers(sigma, nugget=True)
+    blocks = {term.name: ensemble}
+    return Plan(
+        "state-space", (*hypers, sigma), blocks, 0.0, problem.rounding, variance, correlation
+    )

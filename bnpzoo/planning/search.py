@@ -1,0 +1,304 @@
+"""Sampling the posterior of `priors.Local`: its warp, its patches, its baseline and the noise.
+
+Chains first climb in rounds. After each, the variance function is fitted to their residuals, and
+cells are split where the curve has come to lean on them. Then both are held while the chains sample.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from .._common import Array, counted
+from ..gaussian import kalman, metropolis, patches, runs, warps
+from ..gaussian.packs import WIDTH
+from ..gaussian.patches import COUNT, LOG_SIGMA, ORDER, Layout
+from ..hyperpriors import Hyper
+from ..likelihoods.variance import LogVariance, fit_variance
+from .cells import Cutting
+
+BLOCK = 10  # steps between replacements of the chains that lag
+LAG = 8.0  # in log posterior density
+PATCH_COST = 1.5  # on that scale, where states with more patches are compared with those with fewer
+PATIENCE = 3  # blocks without a gain, after which a round ends
+MOST_ROUNDS, MOST_BLOCKS = 12, 12
+MOST_WORK = 2e6  # steps times cells, after which no further round begins
+THIN, KEPT = 28, 6  # steps between the states kept, and how many each chain keeps
+MOST_LEVERAGE = 0.35  # of a cell with several x
+OUTLIER = 2.5  # sds
+LOG_AR_ODDS = -6.5  # as low as that of a curve which is rough enough to take its place
+LEAST_NOISE = 1e-8  # in sds of y
+MOST_ROUNDING = 0.02  # of the variance of y
+
+
+class Found(NamedTuple):
+    """With y in units of its sd, and x in units of its range."""
+
+    cutting: Cutting
+    warps: Array
+    states: Array  # the most probable one first
+    noise: LogVariance
+    residual_ss: Array  # within cells: for the mean log variance, then for each draw of it
+    leverage: Array  # of each cell
+
+
+def _coarseness(rows: runs.Sorted) -> float:
+    """The variance of rounding, if y recurs at different x. Equal y then prove no less noise."""
+    some = slice(None, None, len(rows.y) // 2000 + 1)
+    order = np.argsort(rows.y[some], kind="stable")
+    steps, moved = np.diff(rows.y[some][order]), np.diff(rows.x[some][order]) != 0
+    if not steps.any() or not moved[steps == 0].any():
+        return 0.0
+    return float(min(steps[steps > 0].min() ** 2 / 12, MOST_ROUNDING))
+
+
+def _births(
+    x: Array, mean: Array, rank: Array, leverage: Array, precision: Array, misfit: Array
+) -> Array:
+    """`Guide.births`: where the curve bends, misses the data or leans on them, and anywhere."""
+    turn = np.pad(np.diff(np.diff(mean) / np.diff(x)), 1)
+    bend = (turn * np.gradient(x) / leverage**2) ** 2 * precision * np.gradient(rank)
+    signs = [np.abs(np.diff(misfit)).clip(1e-9, 10) ** 6, (leverage[1:] + leverage[:-1]) ** 2]
+    signs += [bend[1:] + bend[:-1] + 1e-300, np.diff(rank)]
+    chance = np.cumsum(sum(share * v / v.sum() for share, v in zip((1, 1, 2, 1.5), signs)))
+    return np.r_[0, chance / chance[-1]]
+
+
+@dataclass
+class Search:
+    rows: runs.Sorted
+    floor: int
+    sigma: Hyper
+    unit: float  # of y
+    level: float  # taken off y, in that unit
+    varies: bool  # whether the noise may vary in size
+    correlated: bool | None  # None if the data decide
+    rho: float | None = None  # if that is known
+    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+
+    def __post_init__(self) -> None:
+        rows = self.rows
+        t = rows.x if len(rows.firsts) > len(rows.x) else rows.x[rows.firsts[:-1]]
+        self.warps, log_warp = warps.candidates(t)
+        self.cutting = Cutting.first(rows, self.warps[log_warp.argmax()]).revealing()
+        log_ar_odds = np.inf if self.correlated else -np.inf
+        if self.correlated is None and self.cutting.may_correlate():
+            log_ar_odds = LOG_AR_ODDS
+        self.has_ar = log_ar_odds > -np.inf
+        log_spacing = float(np.log(np.median(np.diff(t)))) if self.has_ar else 0.0
+        if self.has_ar:
+            self.cutting = self.cutting.whole()
+        if self.rho:
+            log_spacing -= np.log(-np.log(self.rho))  # where the length is held
+        spread = rows.x[:: len(rows.x) // 5000 + 1].std() + 0.5 / np.sqrt(len(rows.x))
+        self.priors = metropolis.Hyperpriors(
+            self._sigma_table(),
+            log_warp,
+            log_slope=-np.log(spread),
+            log_range=np.log(np.ptp(rows.y) or 1.0),
+            log_rank_spacing=-np.log(len(t)),
+            log_spacing=log_spacing,
+            log_ar_odds=log_ar_odds,
+            known_rho=bool(self.rho),
+        )
+        self.least_variance = max(_coarseness(rows), LEAST_NOISE**2) * rows.weight.mean()
+        zeros = np.zeros((1 + WIDTH, len(self.cutting)))
+        self.work = 0
+        self.y, self.noise = rows.y, LogVariance(zeros[0], zeros[1:], 0.0)
+        self._aim(self.noise.mean[None])
+        self._start()
+
+    def _sigma_table(self) -> Array:
+        logs = np.linspace(-30, 5, 141) + np.log(self.sigma.typical / self.unit)
+        if not self.sigma.free:
+            return np.array([logs, 0 * logs])
+        own = self.sigma.prior.quantile(np.linspace(0.001, 0.999, 40))
+        logs = np.union1d(logs, np.log(own / self.unit))
+        return np.array([logs, logs + self.sigma.prior.logpdf(self.unit * np.exp(logs))])
+
+    def _aim(self, log_variances: Array, y: Array | None = None) -> None:
+        """Make the chains' target from the present cells."""
+        cutting, variances = self.cutting, np.exp(log_variances, order="C")
+        cells = self.cells = cutting.pooled(self.y if y is None else y)
+        layout = Layout(cutting.rank, warps.warped(self.warps, cells.x), variances, self.floor)
+        load = np.sqrt(cutting.counts / cells.weight) if self.has_ar else np.empty(0)
+        knots = kalman.Knots(
+            cells.x, cells.y, cells.weight, np.vander(cells.x, 2, True), 1e30, load
+        )
+        squares = np.resize((cells.squares / variances).sum(axis=1), WIDTH)
+        count, known = len(cutting) + int(cells.dof.sum()), not self.sigma.free
+        self.target = metropolis.Target(
+            knots, layout, self.priors, squares, count, known, self.least_variance
+        )
+
+    def _start(self) -> None:
+        """Chains begin with many lengths, in the likeliest warp and in none."""
+        cells, lanes, p = self.cells, np.arange(WIDTH), self.priors
+        jumps = np.diff(cells.y) ** 2 / (1 / cells.weight[1:] + 1 / cells.weight[:-1])
+        variance = (cells.squares.sum() + 6 * np.median(jumps)) / (cells.dof.sum() + 3)
+        log_sigma = np.log(variance + 1e-12 * cells.weight.mean()) / 2
+        if isinstance(self.sigma.value, float):
+            log_sigma = np.log(self.sigma.value / self.unit)
+        states = self.states = np.zeros((WIDTH, patches.COLUMNS))
+        rough = (lanes % 3 == 0) | (self.has_ar & (lanes % 4 == 1))
+        states[:, patches.ALPHA] = np.where(rough, self.floor + 0.5 + lanes / WIDTH, 3.5)
+        states[:, LOG_SIGMA] = log_sigma
+        states[:, patches.LOG_RATE] = np.linspace(-1, np.log(len(jumps) + 1), WIDTH)
+        states[:, patches.LOG_SCALE] = -log_sigma - np.where(lanes % 4, 0, 1.5)
+        states[:, patches.LOG_SLOPE] = p.log_slope - log_sigma - np.where(lanes % 4 == 1, 3, 0.5)
+        states[:, patches.WARP] = np.where(
+            lanes % 2, p.log_warp.argmax(), self.warps[:, 1].argmax()
+        )
+        if self.has_ar:
+            states[:, patches.AR_SHARE] = np.where(rough & (not self.correlated), 0, 0.9)
+            states[:, patches.AR_LOG_LENGTH] = p.log_spacing + (0 if self.rho else 0.7)
+        self.guide = metropolis.Guide(self.cutting.rank, 20.0, float(log_sigma))
+
+    def _advance(self, steps: int) -> Array:
+        """Returns each chain's score."""
+        shape, target, rng = (steps + 1, WIDTH), self.target, self.rng
+        self.work += steps * len(self.cutting)
+        heights = metropolis.advance(
+            kalman.axes_for(ORDER, target.knots),
+            target,
+            self.guide,
+            self.states,
+            rng.random((*shape, metropolis.UNIFORMS)),
+            rng.standard_normal((*shape, metropolis.NORMALS)),
+            rng.chisquare(target.rows - 1, shape),
+        )
+        return heights - PATCH_COST * self.states[:, COUNT]
+
+    def _replace_laggards(self, score: Array, lanes: Array) -> None:
+        """Up to half of these chains take up the states of the best."""
+        order, half = lanes[np.argsort(-score[lanes])], len(lanes) // 2
+        close = int(np.sum(score[lanes] >= score[order[0]] - LAG))
+        lost = order[max(close, half) :]
+        self.states[lost] = self.states[order[np.arange(len(lost)) % min(close, half)]]
+
+    def _warm_up(self) -> None:
+        """With no patches, which would take up noise that is large at one end.
+
+        Chains with correlated noise and those without compete only once each kind has found its best.
+        """
+        self.target = self.target._replace(priors=self.priors._replace(log_range=-100.0))
+        correlated = self.states[:, patches.AR_SHARE] > 0
+        kinds = [np.flatnonzero(correlated == own) for own in np.unique(correlated)]
+        for _ in counted(3 * len(kinds) ** 2, 5e4 / len(self.cutting), "searching"):
+            score = self._advance(BLOCK)
+            for lanes in kinds:
+                self._replace_laggards(score, lanes)
+
+    def _climb(self) -> bool:
+        """Advance until the best chains level off. Returns whether they did."""
+        best, idle = -np.inf, 0
+        for _ in counted(MOST_BLOCKS, 5e4 / len(self.cutting), "searching"):
+            score = self._advance(BLOCK)
+            self._replace_laggards(score, np.arange(WIDTH))
+            top = np.sort(score)[-4:].mean()
+            idle, best = (0, top) if top > best + 1.5 else (idle + 1, best)
+            if idle == PATIENCE:
+                return True
+        return False
+
+    def _fitted(self) -> tuple[Array, Array]:
+        """The curve at each cell, and the cell's leverage, averaged over the chains."""
+        knots, layout, every = self.target.knots, self.target.layout, np.arange(len(self.cutting))
+        read, dynamics = (
+            np.zeros((WIDTH, ORDER + self.has_ar)),
+            patches.dynamics(self.states, layout),
+        )
+        read[:, 0] = 1
+        laws = kalman.posterior(knots, dynamics, every, read, np.c_[knots.X[:, 0], knots.X], every)
+        leverage = laws.var.mean(axis=0) * knots.weight / layout.variances[0]
+        return laws.mean.mean(axis=0), leverage.clip(1e-12, 1)
+
+    def _fit_noise(self, mean: Array, dof: Array) -> Array:
+        """Learn the variance function, and bring in outliers. Returns each cell's noise variance."""
+        rows, cutting = self.rows, self.cutting
+        squares, fourths = runs.residuals(
+            rows, cutting.edges, self.cells.x, mean, np.empty(len(rows.x))
+        )
+        if self.varies:
+            # A run of equal y is no proof that the noise there is tiny.
+            ties = np.add.reduceat(
+                np.r_[False, rows.y[1:] == rows.y[:-1]], cutting.edges[:-1], dtype=int
+            )
+            padded = squares + ties * 0.02 * squares.sum() / dof.sum()
+            rho = self.rho or np.mean(patches.correlations(self.states, self.priors.log_spacing))
+            sums = cutting.counts, dof, padded, fourths
+            self.noise = fit_variance(*sums, mean + self.level, (1 + rho**2) / (1 - rho**2))
+        variance = np.exp(self.noise.mean)
+        variance *= (squares / variance).sum() / dof.sum() + 1e-300
+        self.y = runs.without_outliers(rows, cutting.edges, OUTLIER * np.sqrt(variance))
+        return variance
+
+    def _adapt(self) -> bool:
+        """Bring the noise, the cells and the proposals up to date. Returns whether little changed."""
+        (mean, leverage), old, before = self._fitted(), self.cutting, self.noise.mean
+        variance = self._fit_noise(mean, (old.counts - leverage).clip(0.05))
+        moved = np.sqrt((before - self.noise.mean) ** 2 @ old.counts / len(self.y))
+        precision = self.cells.weight / variance
+        misfit = (self.cells.y - mean) * np.sqrt(precision)
+        chance = _births(self.cells.x, mean, old.rank, leverage, precision, misfit)
+        parts = np.where(
+            (leverage > 2 * MOST_LEVERAGE) | (misfit**2 > 12), 4, 1 + (leverage > MOST_LEVERAGE)
+        )
+        new = self.cutting = old.split(parts)
+        parent = np.searchsorted(old.cuts, new.cuts[:-1], "right") - 1
+        self.noise = self.noise._replace(
+            mean=self.noise.mean[parent], draws=self.noise.draws[:, parent]
+        )
+        self.leverage = (leverage / np.bincount(parent))[parent]
+        self._aim(self.noise.mean[None])
+        log_sigma = float(np.median(self.states[:, LOG_SIGMA]))
+        self.guide = metropolis.Guide(
+            np.interp(new.rank, old.rank, chance), 1.8 * leverage.sum(), log_sigma
+        )
+        return bool(len(new) <= 1.03 * len(old) and moved < 0.25)
+
+    def _seed_patches(self) -> None:
+        """Give most chains a sharp patch and a calmer baseline, which seldom come in one step."""
+        states, rank, first = self.states[6:], self.cutting.rank, patches.PATCHES
+        places = (np.arange(len(states)) + 0.5) / len(states)
+        states[:, COUNT], states[:, first + patches.KIND] = 1, self.floor
+        states[1::3, first + patches.KIND] = max(self.floor, 1)
+        states[:, first + patches.CENTRE] = np.interp(places, self.guide.births, rank)
+        states[:, first + patches.LOG_WIDTH] = min(self.priors.log_rank_spacing + 1.6, -1.9)
+        states[:, first + patches.LOG_SIZE] = -0.3 - states[:, LOG_SIGMA]
+        states[:, patches.LOG_RATE] = (states[:, patches.LOG_RATE] - 0.7).clip(-4)
+
+    def _quad(self) -> Array:
+        dynamics = patches.dynamics(self.states, self.target.layout)
+        quad = kalman.evidence(self.target.knots, dynamics)[1]
+        least = self.least_variance * self.target.rows
+        return np.maximum(quad + self.target.residual_ss / dynamics.noise, least)
+
+    def run(self) -> Found:
+        self._warm_up()
+        self._adapt()
+        self._seed_patches()
+        for _ in range(MOST_ROUNDS):
+            settled = self._climb() & self._adapt()
+            if settled or self.work > MOST_WORK:
+                break
+        self._aim(self.noise.draws)
+        self.states[:, patches.NOISE] = np.arange(WIDTH)
+        kept = [
+            (self._advance(THIN), self.states.copy())
+            for _ in counted(KEPT, 2e4 / len(self.cutting), "sampling")
+        ]
+        scores, states = (np.concatenate(part) for part in zip(*kept))
+        states[:, patches.NOISE] += 1
+        # Chains with different noise functions are not comparable, so each is judged within its own.
+        scores = scores.reshape(KEPT, WIDTH)
+        modal = np.bincount(states[:, COUNT].astype(int)).argmax() == states[:, COUNT]
+        best = int(np.where(modal, (scores - scores.mean(axis=0)).ravel(), -np.inf).argmax())
+        states[[0, best]] = states[[best, 0]]
+
+        before = self._quad()
+        self._aim(self.noise.draws, self.rows.y)
+        if self.sigma.free:  # outliers are noise too
+            patches.scale_noise(states, np.sqrt(np.mean(self._quad() / before)))
+        squares = np.r_[self.cells.squares @ np.exp(-self.noise.mean), self.target.residual_ss]
+        return Found(self.cutting, self.warps, states, self.noise, squares, self.leverage)
