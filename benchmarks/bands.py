@@ -2,9 +2,11 @@
 
     python benchmarks/bands.py SUITE [DATA_SETS [OF_THEM_FOR_MGCV]]
 
-SUITE is main, second, derivative, small, noise, seasonal, grouped or lepski. mgcv needs R.
+SUITE is main, second, local, unseen, derivative, small, stability, noise, seasonal, grouped or
+lepski. mgcv needs R.
 """
 
+import itertools
 import subprocess
 import sys
 import tempfile
@@ -15,6 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy import signal, special
 from tqdm import tqdm
+from truths import DESIGNS, LOCAL, SECOND, UNSEEN
 
 import bnpzoo as bz
 from bnpzoo.problems import SUITE, RegressionProblem
@@ -38,14 +41,14 @@ def judge(band, truth):
     return score(band.lower, band.upper, band.center, truth)
 
 
-def mgcv(sets, truth, deriv):
+def mgcv(sets, truth, deriv, basis="cr"):
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, name) for name in ("data.csv", "grid.csv", "out.csv")]
         frames = (pd.DataFrame({"set": k, "x": x, "y": y}) for k, (x, y) in enumerate(sets))
         pd.concat(frames).to_csv(files[0], index=False)
         pd.DataFrame({"x": GRID}).to_csv(files[1], index=False)
         subprocess.run(
-            ["Rscript", Path(__file__).with_name("mgcv.R"), *files, str(deriv)], check=True
+            ["Rscript", Path(__file__).with_name("mgcv.R"), *files, str(deriv), basis], check=True
         )
         mean, half = pd.read_csv(files[2]).to_numpy().T.reshape(2, len(sets), -1)
     return np.mean(score(mean - half, mean + half, mean, truth), axis=1)
@@ -56,79 +59,44 @@ def cell(problem, n, count, peers, deriv=0, design="uniform"):
     for rng in streams(count, problem.name, n, deriv):
         x = DESIGNS[design](rng, n)
         sets.append((x, problem.truth(x) + rng.normal(0, problem.sigma, n)))
-    own = np.array(
-        [
-            judge(bz.confidence_band(bz.smooth(*data), at=GRID, deriv=deriv), truth)
-            for data in tqdm(sets, leave=False)
-        ]
-    )
-    row = {"truth": problem.name, "n": n} | dict(zip(("cover", "width", "rmse"), own.mean(axis=0)))
+    own, others = [], []
+    for data in tqdm(sets, leave=False):
+        fit = bz.smooth(*data)
+        low, usual, high = (bz.confidence_band(fit, p, GRID, deriv) for p in (0.8, 0.95, 0.99))
+        own.append(judge(usual, truth))
+        others.append([low.contains(truth), high.contains(truth)])
+    row = {"truth": problem.name, "n": n, "cover": np.mean(own, axis=0)[0]}
+    row |= dict(zip(("at_0.8", "at_0.99"), np.mean(others, axis=0)))
     if peers:
-        theirs, paired = mgcv(sets[:peers], truth, deriv), own[:peers].mean(axis=0)
-        row |= {
-            "mgcv_cover": theirs[0],
-            "width_ratio": paired[1] / theirs[1],
-            "rmse_ratio": paired[2] / theirs[2],
-        }
+        theirs, paired = mgcv(sets[:peers], truth, deriv), np.mean(own[:peers], axis=0)
+        plain, adaptive = (mgcv(sets[: peers // 2], truth, deriv, bs) for bs in ("cr", "ad"))
+        row |= dict(zip(("width", "error"), paired[1:] / theirs[1:])) | {"mgcv_cover": theirs[0]}
+        row |= dict(zip(("ad_cover", "ad_width", "ad_error"), adaptive / [1, *plain[1:]]))
     return row
 
 
-DESIGNS = {
-    "uniform": lambda rng, n: rng.random(n),
-    "even": lambda rng, n: np.linspace(0, 1, n),
-    "skewed": lambda rng, n: np.r_[0, 1, rng.beta(0.8, 1.6, n - 2)],
-    "tied": lambda rng, n: rng.integers(0, 61, n) / 60,
-}
-# Never used to tune the rule: (truth, n, noise sd, design).
-SECOND = {
-    "logistic growth": (lambda x: special.expit(12 * (x - 0.35)), 80, 0.2, "even"),
-    "drug level": (lambda x: np.exp(-3 * x) - np.exp(-25 * x), 300, 0.25, "skewed"),
-    "damped wave": (lambda x: np.exp(-3 * x) * np.cos(22 * x), 500, 0.5, "uniform"),
-    "Runge": (lambda x: 1 / (1 + 100 * (x - 0.45) ** 2), 150, 0.15, "uniform"),
-    "square root": (lambda x: np.sqrt(np.abs(x)), 400, 0.1, "skewed"),
-    "hinge": (lambda x: np.maximum(x - 0.65, 0), 2500, 0.5, "uniform"),
-    "two peaks": (
-        lambda x: np.exp(-np.abs(x - 0.3) * 15) + np.exp(-200 * (x - 0.7) ** 2),
-        600,
-        0.3,
-        "even",
-    ),
-    "Bessel": (lambda x: special.j0(30 * x), 5000, 1.0, "uniform"),
-    "cubic": (lambda x: (x - 0.2) * (x - 0.6) * (x - 0.9), 50, 0.4, "uniform"),
-    "Weierstrass": (
-        lambda x: sum(0.4**k * np.cos(5 * 2**k * x + k) for k in range(12)),
-        800,
-        0.2,
-        "uniform",
-    ),
-    "triangle wave": (lambda x: np.abs((2.5 * x) % 1 - 0.5), 350, 0.4, "tied"),
-    "log": (lambda x: np.log(x + 0.03), 120, 0.05, "even"),
-}
-
-
-def peak(x, centre, width):
-    return np.exp(-(((x - centre) / width) ** 2) / 2)
-
-
-LOCAL = {
-    "step": (lambda x: 0.3 * np.cos(2 * x) + 2 * (x > 0.43), 250, 0.3, "uniform"),
-    "three steps": (lambda x: 1.0 * (x > 0.2) - 1.6 * (x > 0.55) + (x > 0.8), 2000, 0.3, "uniform"),
-    "broken sine": (lambda x: np.sin(4 * np.pi * x) - 0.7 * (x > 0.3), 800, 0.15, "even"),
-    "sawtooth": (lambda x: (2.3 * x) % 1, 500, 0.2, "uniform"),
-    "plateau": (lambda x: np.minimum(x, 0.35), 300, 0.15, "uniform"),
-    "trapezoid": (lambda x: np.interp(x, [0.2, 0.3, 0.6, 0.85], [0, 1, 1, 0]), 1000, 0.2, "even"),
-    "cusp": (lambda x: np.sqrt(np.abs(x - 0.6)), 600, 0.2, "uniform"),
-    "spike": (lambda x: x + 2 * peak(x, 0.37, 0.008), 1000, 0.4, "uniform"),
-    "spectrum": (
-        lambda x: np.exp(-x) + peak(x, 0.25, 0.01) + 0.6 * peak(x, 0.7, 0.025),
-        400,
-        0.25,
-        "even",
-    ),
-    "Doppler": (lambda x: np.sqrt(x * (1 - x)) * np.sin(6.9 / (x + 0.1)), 1500, 0.3, "uniform"),
-    "fast decay": (lambda x: np.exp(-25 * x), 300, 0.2, "skewed"),
-    "late burst": (lambda x: np.sin(60 * x) * peak(x, 0.85, 0.06), 700, 0.3, "uniform"),
-}
+def stability(count):
+    """How far one more point from the same source moves the mean, in sds, at the worst x."""
+    for name, n in itertools.product(SUITE, (200, 1000)):
+        moves = []
+        for rng in streams(count, name, n, "stability"):
+            x, y = bz.problems.get(name).data(n + 1, rng)
+            fits = bz.smooth(x[1:], y[1:]), bz.smooth(x, y)
+            splines = (bz.fit(bz.GPRegression(x[k:], y[k:]), "eb") for k in (1, 0))
+            moves.append(
+                [
+                    np.abs((b.mean(GRID) - a.mean(GRID)) / a.sd(GRID)).max()
+                    for a, b in (fits, splines)
+                ]
+            )
+        own, spline = np.less(moves, 0.5).mean(axis=0)
+        yield {
+            "truth": name,
+            "n": n,
+            "under_half": own,
+            "spline": spline,
+            "median": np.median(moves, 0)[0],
+        }
 
 
 def noise(count):
@@ -151,7 +119,7 @@ def noise(count):
                 own = judge(bz.confidence_band(fit, at=GRID), truth)
                 oracle = np.nan
                 if len(found) < 8:
-                    known = bz.fit(bz.GPRegression(x, y, bz.priors.Adaptive(), **told))
+                    known = bz.fit(bz.GPRegression(x, y, bz.priors.Local(), **told))
                     oracle = judge(bz.confidence_band(known, at=GRID), truth)[1]
                 found.append((own[0], own[1] / oracle, fit.model.noise_model is not None))
             yield {"truth": name, "noise": kind, "sets": len(found)} | dict(
@@ -260,16 +228,16 @@ def rows(suite, count, peers):
     get = bz.problems.get
     if suite == "main":
         return (cell(get(name), n, count, peers) for n in (200, 1000) for name in SUITE)
-    if suite == "second":
+    if table := {"second": SECOND, "local": LOCAL, "unseen": UNSEEN}.get(suite):
         return (
             cell(RegressionProblem(name, f, sd), n, count, peers, design=design)
-            for name, (f, n, sd, design) in SECOND.items()
+            for name, (f, n, sd, design) in table.items()
         )
     if suite == "derivative":
         return (cell(get(name), n, count, peers, deriv=1) for n in (200, 1000) for name in SMOOTH)
     if suite == "small":
         return (cell(get(name), 30, count, peers) for name in SMOOTH)
-    return {"noise": noise, "seasonal": seasonal, "grouped": grouped, "lepski": lepski}[suite](
+    return {job.__name__: job for job in (stability, noise, seasonal, grouped, lepski)}[suite](
         count
     )
 
@@ -286,4 +254,10 @@ if __name__ == "__main__":
             " | ".join(f"{v:.3f}" if isinstance(v, float) else str(v) for v in row.values()),
             flush=True,
         )
-    print(pd.DataFrame(done).select_dtypes("float").agg(["min", "median", "mean"]).round(3))
+    print(
+        pd.DataFrame(done)
+        .select_dtypes("float")
+        .agg(["min", "median", "mean"])
+        .round(3)
+        .to_string()
+    )

@@ -7,6 +7,7 @@ from .pooling import Pooled
 
 GLANCE = 4000  # rows, which usually show that there are no copies
 MOST_ORDERED = 200_000  # rows, up to which ties are put in an order that theirs does not affect
+LEAST_REPEATED = 5
 LEAST_COPIED = 12  # with fewer distinct rows, y that agree at each x are a table, with no noise
 
 
@@ -15,16 +16,21 @@ def _by_value(rows: Pooled) -> Pooled:
 
 
 def _originals(rows: Pooled) -> Array | None:
-    """For rows by value: the first of each identical set, if most ties are copies and not chance."""
+    """For rows by value: the first of each identical set, if those are copies and not chance."""
     table = np.column_stack([rows.x, rows.y, rows.Z])
     new = np.flatnonzero(np.r_[True, (table[1:] != table[:-1]).any(axis=1)])
-    repeated = np.mean(np.diff(new, append=len(table)) > 1)
-    place, value = (np.unique(v[new], return_inverse=True)[1] for v in (rows.x, rows.y))
-    real_ties, keys = 1 - (place[-1] + 1) / len(new), place * len(new) + value
-    if not repeated or len(new) <= LEAST_COPIED:
+    repeated, x, y = np.diff(new, append=len(table)) > 1, rows.x[new], rows.y[new]
+    if repeated.sum() < LEAST_REPEATED or len(new) <= LEAST_COPIED:
         return None
-    by_chance = np.isin(keys + len(new), keys).mean()  # that a y recurs at the next x
-    return new if not real_ties or (repeated > 0.5 > real_ties and by_chance < 0.1) else None
+    values, value = np.unique(y, return_inverse=True)
+    keys = np.unique(x, return_inverse=True)[1] * len(new) + value
+    if np.isin(keys + len(new), keys).mean() > 0.1:  # a y often recurs at the next x too
+        return None
+    real_ties = np.diff(y)[np.diff(x) == 0]
+    if not len(real_ties):
+        return new
+    coarse = np.median(real_ties) <= 3 * np.diff(values).min()
+    return new if repeated.mean() > 0.5 > len(real_ties) / len(new) and not coarse else None
 
 
 def without_copies(rows: Pooled) -> Pooled:
@@ -37,4 +43,7 @@ def without_copies(rows: Pooled) -> Pooled:
             return rows
     rows = _by_value(rows)
     new = _originals(rows)
-    return rows if new is None else rows.picked(new)
+    if new is None:
+        return rows
+    weight = np.add.reduceat(rows.weight, new) / np.diff(new, append=len(rows.x))
+    return rows.picked(new)._replace(weight=weight)

@@ -70,7 +70,7 @@ class Target(NamedTuple):
     residual_ss: Array  # for each lane's noise function
     rows: int  # with those behind `residual_ss`
     known_sigma: bool
-    least_variance: float  # of the noise, if that is learned
+    least_variance: float  # added to that of the residuals, if sigma is learned
 
 
 class Guide(NamedTuple):
@@ -289,7 +289,7 @@ def advance(
             if target.known_sigma:
                 value = -(logdet + quad * math.exp(-2 * trial[LOG_SIGMA])) / 2
             else:
-                quad = max(quad, dof * target.least_variance / white)
+                quad += dof * target.least_variance / white
                 value = -(logdet + dof * math.log(quad)) / 2
                 trial[LOG_SIGMA] = math.log(quad / chi_square[step, g]) / 2
             value += _log_prior(trial, target.priors, layout.floor)

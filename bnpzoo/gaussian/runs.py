@@ -7,6 +7,8 @@ import numpy as np
 from .._common import Array
 from .compiled import kernel
 
+STRETCH, COMMON = 50, 3  # the fewest rows in a stretch, and the excesses there that are not rare
+
 
 class Sorted(NamedTuple):
     x: Array
@@ -52,9 +54,9 @@ def pooled(rows: Sorted, y: Array, edges: Array) -> Array:
 def residuals(rows: Sorted, edges: Array, at: Array, curve: Array, out: Array) -> Array:
     """Weighted residuals from a curve that is straight between the cells' centres `at`.
 
-    Returns each cell's sum of their squares, and of their fourth powers.
+    Returns each cell's sums of their squares, cubes and fourth powers.
     """
-    sums = np.zeros((2, len(at)))
+    sums = np.zeros((3, len(at)))
     for c in range(len(at)):
         left, right = max(c - 1, 0), min(c + 1, len(at) - 1)
         before = (curve[c] - curve[left]) / (at[c] - at[left]) if left < c else 0.0
@@ -64,27 +66,43 @@ def residuals(rows: Sorted, edges: Array, at: Array, curve: Array, out: Array) -
             fitted = curve[c] + lag * (before if lag < 0 else after)
             out[i] = (rows.y[i] - fitted) * np.sqrt(rows.weight[i])
             sums[0, c] += out[i] ** 2
-            sums[1, c] += out[i] ** 4
+            sums[1, c] += out[i] ** 3
+            sums[2, c] += out[i] ** 4
     return sums
 
 
 @kernel
-def without_outliers(rows: Sorted, edges: Array, allowed: Array) -> Array:
-    """y, brought to within `allowed` of what its ties or its neighbours on one side support."""
-    y, firsts, out = rows.y, rows.firsts, rows.y.copy()
-    means, count, c = np.zeros(len(firsts) - 1), len(firsts) - 1, 0
+def _excesses(rows: Sorted, edges: Array, allowed: Array) -> Array:
+    """How far each y lies over `allowed` from what its ties or its neighbour on either side support."""
+    y, w, firsts, out = rows.y, rows.weight, rows.firsts, np.zeros(len(rows.y))
+    count, c = len(firsts) - 1, 0
+    means, weights = np.zeros(count), np.zeros(count)
     for g in range(count):
         for i in range(firsts[g], firsts[g + 1]):
-            means[g] += y[i]
-        means[g] /= firsts[g + 1] - firsts[g]
+            means[g] += w[i] * y[i]
+            weights[g] += w[i]
+        means[g] /= weights[g]
     for g in range(count):
-        size = firsts[g + 1] - firsts[g]
         c += firsts[g] >= edges[c + 1]
         # Beyond each end, the last step is taken to go on, three times as large.
         left = means[g - 1] if g else 4 * means[1] - 3 * means[min(2, count - 1)]
         right = means[g + 1] if g + 1 < count else 4 * means[g - 1] - 3 * means[max(g - 2, 0)]
+        least = min(weights[max(g - 1, 0)], weights[min(g + 1, count - 1)])
         for i in range(firsts[g], firsts[g + 1]):
-            ties = (means[g] * size - y[i]) / (size - 1) if size > 1 else left
-            room = allowed[c] / np.sqrt(rows.weight[i])
-            out[i] = min(max(y[i], min(left, right, ties) - room), max(left, right, ties) + room)
+            rest = weights[g] - w[i]
+            ties = (means[g] * weights[g] - w[i] * y[i]) / rest if rest > 1e-9 * w[i] else left
+            low, high = min(left, right, ties), max(left, right, ties)
+            beyond = max(y[i] - high, low - y[i])
+            if beyond > 0:
+                beyond = max(beyond - allowed[c] / np.sqrt(min(w[i], least)), 0.0)
+                out[i] = beyond if y[i] > high else -beyond
     return out
+
+
+def without_outliers(rows: Sorted, edges: Array, allowed: Array) -> Array:
+    """y less its excesses, as far as they are rare. Where they are common, they are part of the mean."""
+    excess, size = _excesses(rows, edges, allowed), max(STRETCH, len(rows.y) // 20)
+    for part in np.array_split(excess, max(1, len(excess) // size)):
+        own = np.sort(np.r_[np.zeros(2 * COMMON), part[part != 0]])
+        part -= part.clip(own[COMMON - 1], own[-COMMON])
+    return rows.y - excess

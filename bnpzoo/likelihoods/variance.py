@@ -87,36 +87,55 @@ def _gamma_regressions(X: Array, mean: Array, shape: Array) -> tuple[Array, Arra
 
 
 def fit_variance(
-    count: Array, dof: Array, squares: Array, fourths: Array, level: Array, dependence: float = 1.0
+    count: Array,
+    dof: Array,
+    powers: Array,
+    level: Array,
+    dependence: float = 1.0,
+    cosines: int = COSINES,
 ) -> LogVariance:
     """Bayesian gamma regression on runs of rows in the order of x.
 
-    Each run has `count` rows, whose residuals are worth `dof` and have these sums of squares and of
-    fourth powers. Priors of several sizes, with and without the curve's `level`, are weighed by their
-    evidence. The likelihood is tempered by the residuals' kurtosis, so that outliers make no trend,
-    and by `dependence`, the number of correlated rows that tell as much as an independent one.
+    Each run has `count` rows, whose residuals are worth `dof`. `powers` has the sums of their squares,
+    cubes and fourth powers. Priors of several sizes, with and without the curve's `level`, are weighed
+    by their evidence. The likelihood is tempered by the residuals' kurtosis, so that outliers make no
+    trend; by their skewness, as weights that follow skewed residuals would bias the curve; and by
+    `dependence`, the number of correlated rows that tell as much as an independent one.
     """
     B, ends = _shapes(count, level), count.cumsum()
     starts = np.unique(np.searchsorted(ends, ends[-1] * _arcsine(BINS + 1)[:-1], "right"))
-    unit = squares.sum() / dof.sum() + 1e-150
-    squares, fourths = squares / unit + 1e-100, fourths / unit**2
+    unit = powers[0].sum() / dof.sum() + 1e-150
+    squares, cubes, fourths = powers[0] / unit + 1e-100, powers[1] / unit**1.5, powers[2] / unit**2
     worth, total = (np.add.reduceat(v, starts) for v in (dof, squares))
     X = np.add.reduceat(B * dof[:, None], starts) / worth[:, None]
     mean = (total / worth).clip(RANGE**-2)
     sds = np.tile(np.repeat(SIZES, 2)[:, None], B.shape[1])
     sds[:, 0], sds[:, 1:3] = 30.0, np.tile([[0.0], [1.0]], (len(SIZES), 1))
+    sds[:, 4 + cosines :] = 0
     log_odds = np.log([len(sds), *[1] * (len(sds) - 1)])  # the first is constant noise
 
-    middle, dispersion = np.zeros(len(B)), np.inf
-    for _ in range(4):  # noise that varies also has a high kurtosis, until that is allowed for
+    def tempering(middle: Array) -> tuple[float, float]:
         precision = np.exp(-middle.clip(-40, 40))
-        kurtosis = ends[-1] * (fourths @ precision**2) / (squares @ precision) ** 2
-        if dispersion < 1.3 * (needed := dependence * max(1.0, (kurtosis - 1) / 2)):
-            break
-        dispersion = needed
+        variance = squares @ precision / ends[-1]
+        kurtosis = fourths @ precision**2 / ends[-1] / variance**2
+        skewness = cubes @ precision**1.5 / ends[-1] / variance**1.5
+        return dependence * max(1.0, (kurtosis - 1) / 2), 1 + skewness**2 / 4
+
+    def posterior(dispersion: float) -> tuple[Array, Array, Array]:
         coef, root, evidence = _gamma_regressions(X * sds[:, None], mean, worth / 2 / dispersion)
         chance = special.softmax(log_odds + evidence)
-        middle = B @ (chance @ (sds * coef))
+        return B @ (chance @ (sds * coef)), root, chance
+
+    # Noise that varies also looks heavy-tailed and skewed, until that is allowed for.
+    (needed, skewed), dispersion = tempering(np.zeros(len(B))), np.inf
+    for _ in range(4):
+        if dispersion < 1.3 * needed:
+            break
+        dispersion = needed
+        middle, root, chance = posterior(dispersion)
+        needed, skewed = tempering(middle)
+    if skewed > 1.1:
+        middle, root, chance = posterior(dispersion * skewed)
     picks = np.repeat(fair_picks(chance, WIDTH // 2), 2)
     spread = sds[picks] * (root[picks] @ _normals(B.shape[1])[:, :, None])[:, :, 0]
     table = np.vstack([middle, middle + spread @ B.T]).clip(max=np.log(mean.max()) + 1)

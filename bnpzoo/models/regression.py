@@ -148,8 +148,15 @@ class Regression(TermModel):
         told = getattr(self.likelihood, "noise_model", None)
         if told or not self.ensemble:
             return told
-        varies = self.ensemble.varies > LIKELY
-        return "ar1" if self.plan.correlation else "heteroscedastic" if varies else None
+        return "ar1" if self.plan.correlation else "heteroscedastic" if self._varies else None
+
+    @property
+    def _varies(self) -> bool:
+        """Whether an ensemble's noise surely varies, and by enough to speak of."""
+        variance, ensemble = self.plan.variance, self.ensemble
+        if not (variance and ensemble and ensemble.varies > LIKELY):
+            return False
+        return bool(variance.precision.max() > 1.3 * variance.precision.min())
 
     @property
     def ensemble(self) -> Ensemble | None:
@@ -247,7 +254,7 @@ class Regression(TermModel):
             lines.append(f"x is rounded to {self.cells:,} equal cells")
         if self.ensemble:
             lines += findings(self.ensemble, self.axis)
-        if self.plan.variance and (not self.ensemble or self.ensemble.varies > LIKELY):
+        if self.plan.variance and (not self.ensemble or self._varies):
             sd = self.plan.variance.precision**-0.5
             lines.append(
                 f"noise: heteroscedastic, its sd from {sd.min():.2g} to {sd.max():.2g} times sigma"

@@ -89,6 +89,20 @@ class Cutting:
         z /= np.repeat(np.sqrt(squares / dof) + 1e-150, np.diff(self.cuts))
         return z
 
+    def rough_powers(self, y: Array) -> Array:
+        """For each cell, sums of the squares, cubes and fourth powers of residuals that need no fit:
+        those within it, and the standardised fourth divided difference of the means around it.
+        """
+        cells, count = self.pooled(y), len(self)
+        powers = runs.residuals(
+            self.rows._replace(y=y), self.edges, cells.x, cells.y, np.empty(len(y))
+        )
+        near = np.arange(count).clip(2, count - 3)[:, None] + np.arange(-2, 3)
+        x = cells.x[near] / np.ptp(cells.x[near], axis=1, keepdims=True)
+        shares = 1 / (x[:, :, None] - x[:, None] + np.eye(5)).prod(axis=2)
+        between = (shares * cells.y[near]).sum(1) / np.sqrt((shares**2 / cells.weight[near]).sum(1))
+        return powers + between ** np.arange(2, 5)[:, None]
+
     def _scan(self) -> tuple[bool, Array]:
         """Whether runs of residuals are too large as a whole; and cuts around each that stands out."""
         sums, length, longest = self.scores.clip(-4, 4), 1, np.diff(self.cuts).max()

@@ -62,6 +62,11 @@ def findings(ensemble: Ensemble, axis: Axis) -> list[str]:
     lines = []
     if ensemble.copies:
         lines.append(f"{ensemble.copies:,} rows repeat others exactly, and are counted once")
+    if ensemble.inflation > 2:
+        lines.append(
+            f"outliers make sigma {ensemble.inflation:.3g} times as large, and the curve stiffer; "
+            'check them, or use family="student_t"'
+        )
     if len(ensemble.rank) < ensemble.distinct:
         lines.append(
             f"x is rounded to {len(ensemble.rank):,} cells, finer where the curve needs them"

@@ -122,6 +122,7 @@ def plan_local(problem: Problem) -> Plan:
         varies=noise.varies,
         distinct=cutting.distinct,
         copies=copies,
+        inflation=found.inflation,
     )
     variance = VarianceFunction.through(x, noise.mean) if noise.varies else problem.variance
     gap = float(np.median(np.diff(x)))

@@ -40,10 +40,14 @@ def noise_trend(problem: Problem, solver: Any, theta: Theta) -> tuple[VarianceFu
         residual = (problem.y[rows] - mean) * np.sqrt(weight)
         kept = (1 - weight * var / theta["sigma"] ** 2).clip(0.05, 1)
     x, run = np.unique(problem.x[rows], return_inverse=True)
-    dof, squares, fourths = (np.bincount(run, v) for v in (kept, residual**2, residual**4))
+    powers = np.array([np.bincount(run, residual**k) for k in (2, 3, 4)])
     rho = vars(problem.likelihood).get("rho") or np.sum(solver.derived(theta).get("rho", 0.0))
     found = fit_variance(
-        np.bincount(run), dof, squares, fourths, np.ones(len(x)), (1 + rho**2) / (1 - rho**2)
+        np.bincount(run),
+        np.bincount(run, kept),
+        powers,
+        np.ones(len(x)),
+        (1 + rho**2) / (1 - rho**2),
     )
     return VarianceFunction.through(x, found.mean), found.varies
 

@@ -14,18 +14,19 @@ from ..gaussian import kalman, metropolis, patches, runs, warps
 from ..gaussian.packs import WIDTH
 from ..gaussian.patches import COUNT, LOG_SIGMA, ORDER, Layout
 from ..hyperpriors import Hyper
-from ..likelihoods.variance import LogVariance, fit_variance
+from ..likelihoods.variance import COSINES, LogVariance, fit_variance
 from .cells import Cutting
 
 BLOCK = 10  # steps between replacements of the chains that lag
-LAG = 8.0  # in log posterior density
+LAG = 14.0  # in log posterior density
 PATCH_COST = 1.5  # on that scale, where states with more patches are compared with those with fewer
 PATIENCE = 3  # blocks without a gain, after which a round ends
 MOST_ROUNDS, MOST_BLOCKS = 12, 12
 MOST_WORK = 2e6  # steps times cells, after which no further round begins
 THIN, KEPT = 28, 6  # steps between the states kept, and how many each chain keeps
+PATCHY = 700  # cells, below which chains with patches take more steps
 MOST_LEVERAGE = 0.35  # of a cell with several x
-OUTLIER = 2.5  # sds
+OUTLIER, GROSS = 2.5, 5.0  # sds
 LOG_AR_ODDS = -6.5  # as low as that of a curve which is rough enough to take its place
 LEAST_NOISE = 1e-8  # in sds of y
 MOST_ROUNDING = 0.02  # of the variance of y
@@ -40,16 +41,29 @@ class Found(NamedTuple):
     noise: LogVariance
     residual_ss: Array  # within cells: for the mean log variance, then for each draw of it
     leverage: Array  # of each cell
+    inflation: float  # of sigma, by outliers
 
 
 def _coarseness(rows: runs.Sorted) -> float:
-    """The variance of rounding, if y recurs at different x. Equal y then prove no less noise."""
+    """A tenth of the variance of rounding, if y recurs at different x. Equal y prove no less noise."""
     some = slice(None, None, len(rows.y) // 2000 + 1)
     order = np.argsort(rows.y[some], kind="stable")
     steps, moved = np.diff(rows.y[some][order]), np.diff(rows.x[some][order]) != 0
     if not steps.any() or not moved[steps == 0].any():
         return 0.0
-    return float(min(steps[steps > 0].min() ** 2 / 12, MOST_ROUNDING))
+    return float(min(steps[steps > 0].min() ** 2 / 120, MOST_ROUNDING))
+
+
+def _without_gross_outliers(rows: runs.Sorted) -> runs.Sorted:
+    """Bring in those that make up most of the differences between successive rows."""
+    whole, size = np.array([0, len(rows.y)]), np.inf
+    for _ in range(30):
+        steps = np.diff(rows.y) ** 2 * np.minimum(rows.weight[1:], rows.weight[:-1])
+        last, size = size, np.sqrt(steps.mean() / 2)
+        if not 0 < size < last / 1.5 or steps.max() < (GROSS * size) ** 2:
+            break
+        rows = rows._replace(y=runs.without_outliers(rows, whole, np.array([GROSS * size])))
+    return rows
 
 
 def _births(
@@ -103,8 +117,18 @@ class Search:
         )
         self.least_variance = max(_coarseness(rows), LEAST_NOISE**2) * rows.weight.mean()
         zeros = np.zeros((1 + WIDTH, len(self.cutting)))
-        self.work = 0
-        self.y, self.noise = rows.y, LogVariance(zeros[0], zeros[1:], 0.0)
+        self.work, self.recent = (
+            0,
+            np.zeros(WIDTH),
+        )  # each chain's lag, averaged over the last blocks
+        self.clean = _without_gross_outliers(rows)
+        self.y, self.noise = self.clean.y, LogVariance(zeros[0], zeros[1:], 0.0)
+        if (
+            self.varies and len(self.cutting) >= 30
+        ):  # or a rough curve may take up the largest noise
+            counts, level = self.cutting.counts, self.cutting.pooled(self.y).y + self.level
+            powers = self.cutting.rough_powers(self.y)
+            self.noise = fit_variance(counts, counts, powers, level, dependence=2.0, cosines=1)
         self._aim(self.noise.mean[None])
         self._start()
 
@@ -134,8 +158,9 @@ class Search:
     def _start(self) -> None:
         """Chains begin with many lengths, in the likeliest warp and in none."""
         cells, lanes, p = self.cells, np.arange(WIDTH), self.priors
-        jumps = np.diff(cells.y) ** 2 / (1 / cells.weight[1:] + 1 / cells.weight[:-1])
-        variance = (cells.squares.sum() + 6 * np.median(jumps)) / (cells.dof.sum() + 3)
+        own = np.exp(self.noise.mean) / cells.weight
+        jumps = np.diff(cells.y) ** 2 / (own[1:] + own[:-1])
+        variance = (self.target.residual_ss[0] + 6 * np.median(jumps)) / (cells.dof.sum() + 3)
         log_sigma = np.log(variance + 1e-12 * cells.weight.mean()) / 2
         if isinstance(self.sigma.value, float):
             log_sigma = np.log(self.sigma.value / self.unit)
@@ -144,7 +169,7 @@ class Search:
         states[:, patches.ALPHA] = np.where(rough, self.floor + 0.5 + lanes / WIDTH, 3.5)
         states[:, LOG_SIGMA] = log_sigma
         states[:, patches.LOG_RATE] = np.linspace(-1, np.log(len(jumps) + 1), WIDTH)
-        states[:, patches.LOG_SCALE] = -log_sigma - np.where(lanes % 4, 0, 1.5)
+        states[:, patches.LOG_SCALE] = -log_sigma - np.array([1.5, 0, 0, -2])[lanes % 4]
         states[:, patches.LOG_SLOPE] = p.log_slope - log_sigma - np.where(lanes % 4 == 1, 3, 0.5)
         states[:, patches.WARP] = np.where(
             lanes % 2, p.log_warp.argmax(), self.warps[:, 1].argmax()
@@ -167,14 +192,20 @@ class Search:
             rng.standard_normal((*shape, metropolis.NORMALS)),
             rng.chisquare(target.rows - 1, shape),
         )
-        return heights - PATCH_COST * self.states[:, COUNT]
+        scores = heights - PATCH_COST * self.states[:, COUNT]
+        self.recent += ((scores - scores.max()).clip(-4 * LAG) - self.recent) / 2
+        return scores
+
+    def _copy(self, lost: Array, kept: Array) -> None:
+        sources = np.resize(kept, len(lost))
+        self.states[lost], self.recent[lost] = self.states[sources], self.recent[sources]
 
     def _replace_laggards(self, score: Array, lanes: Array) -> None:
         """Up to half of these chains take up the states of the best."""
         order, half = lanes[np.argsort(-score[lanes])], len(lanes) // 2
         close = int(np.sum(score[lanes] >= score[order[0]] - LAG))
         lost = order[max(close, half) :]
-        self.states[lost] = self.states[order[np.arange(len(lost)) % min(close, half)]]
+        self._copy(lost, order[: min(close, half)])
 
     def _warm_up(self) -> None:
         """With no patches, which would take up noise that is large at one end.
@@ -210,33 +241,38 @@ class Search:
         )
         read[:, 0] = 1
         laws = kalman.posterior(knots, dynamics, every, read, np.c_[knots.X[:, 0], knots.X], every)
-        leverage = laws.var.mean(axis=0) * knots.weight / layout.variances[0]
+        noise = dynamics.noise[:, None] / knots.weight
+        if self.has_ar:  # what counts against a curve is its variance in the long run
+            forgetting = np.outer(dynamics.ar_rate, np.gradient(knots.t))
+            noise += dynamics.ar_variance[:, None] * knots.load**2 / np.tanh(forgetting / 2)
+        leverage = (laws.var / noise).mean(axis=0) / layout.variances[0]
         return laws.mean.mean(axis=0), leverage.clip(1e-12, 1)
 
-    def _fit_noise(self, mean: Array, dof: Array) -> Array:
+    def _fit_noise(self, mean: Array, dof: Array, cosines: int) -> Array:
         """Learn the variance function, and bring in outliers. Returns each cell's noise variance."""
-        rows, cutting = self.rows, self.cutting
-        squares, fourths = runs.residuals(
-            rows, cutting.edges, self.cells.x, mean, np.empty(len(rows.x))
-        )
+        rows, cutting = self.clean, self.cutting
+        powers = runs.residuals(rows, cutting.edges, self.cells.x, mean, np.empty(len(rows.x)))
+        squares = powers[0].copy()
         if self.varies:
             # A run of equal y is no proof that the noise there is tiny.
             ties = np.add.reduceat(
                 np.r_[False, rows.y[1:] == rows.y[:-1]], cutting.edges[:-1], dtype=int
             )
-            padded = squares + ties * 0.02 * squares.sum() / dof.sum()
+            powers[0] += ties * 0.02 * squares.sum() / dof.sum()
             rho = self.rho or np.mean(patches.correlations(self.states, self.priors.log_spacing))
-            sums = cutting.counts, dof, padded, fourths
-            self.noise = fit_variance(*sums, mean + self.level, (1 + rho**2) / (1 - rho**2))
+            dependence = (1 + rho**2) / (1 - rho**2)
+            self.noise = fit_variance(
+                cutting.counts, dof, powers, mean + self.level, dependence, cosines
+            )
         variance = np.exp(self.noise.mean)
         variance *= (squares / variance).sum() / dof.sum() + 1e-300
         self.y = runs.without_outliers(rows, cutting.edges, OUTLIER * np.sqrt(variance))
         return variance
 
-    def _adapt(self) -> bool:
+    def _adapt(self, cosines: int = COSINES) -> bool:
         """Bring the noise, the cells and the proposals up to date. Returns whether little changed."""
         (mean, leverage), old, before = self._fitted(), self.cutting, self.noise.mean
-        variance = self._fit_noise(mean, (old.counts - leverage).clip(0.05))
+        variance = self._fit_noise(mean, (old.counts - leverage).clip(0.05), cosines)
         moved = np.sqrt((before - self.noise.mean) ** 2 @ old.counts / len(self.y))
         precision = self.cells.weight / variance
         misfit = (self.cells.y - mean) * np.sqrt(precision)
@@ -272,20 +308,27 @@ class Search:
         dynamics = patches.dynamics(self.states, self.target.layout)
         quad = kalman.evidence(self.target.knots, dynamics)[1]
         least = self.least_variance * self.target.rows
-        return np.maximum(quad + self.target.residual_ss / dynamics.noise, least)
+        return quad + (self.target.residual_ss + least) / dynamics.noise
 
     def run(self) -> Found:
         self._warm_up()
-        self._adapt()
+        self._adapt(cosines=1)  # more could take up what a patch should explain
         self._seed_patches()
         for _ in range(MOST_ROUNDS):
             settled = self._climb() & self._adapt()
             if settled or self.work > MOST_WORK:
                 break
+        patchy = self.states[:, COUNT].mean() > 1.1
+        if not patchy:  # every chain will count equally, and has few steps to leave a poor mode
+            order = np.argsort(-self.recent, kind="stable")
+            close = int(np.sum(self.recent >= self.recent.max() - LAG / 2))
+            self._copy(order[close:], order[:close])
         self._aim(self.noise.draws)
         self.states[:, patches.NOISE] = np.arange(WIDTH)
+        # Chains that share patches mix more slowly, and few cells make steps cheap.
+        thin = int(THIN * np.clip((PATCHY if patchy else 50) / len(self.cutting), 1, 6))
         kept = [
-            (self._advance(THIN), self.states.copy())
+            (self._advance(thin), self.states.copy())
             for _ in counted(KEPT, 2e4 / len(self.cutting), "sampling")
         ]
         scores, states = (np.concatenate(part) for part in zip(*kept))
@@ -298,7 +341,9 @@ class Search:
 
         before = self._quad()
         self._aim(self.noise.draws, self.rows.y)
-        if self.sigma.free:  # outliers are noise too
-            patches.scale_noise(states, np.sqrt(np.mean(self._quad() / before)))
+        inflation = float(np.sqrt(np.mean(self._quad() / before))) if self.sigma.free else 1.0
+        patches.scale_noise(states, inflation)  # outliers are noise too
         squares = np.r_[self.cells.squares @ np.exp(-self.noise.mean), self.target.residual_ss]
-        return Found(self.cutting, self.warps, states, self.noise, squares, self.leverage)
+        return Found(
+            self.cutting, self.warps, states, self.noise, squares, self.leverage, inflation
+        )

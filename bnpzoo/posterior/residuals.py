@@ -52,11 +52,12 @@ def _quantiles(x: Array, z: Array, at: Array, p: Array) -> Array:
     return np.array([np.interp(rank(at), centres, column) for column in table.T])
 
 
-def _snapped(edges: Array, y: Array) -> Array:
-    """An edge moves to the nearest value of y, if that is one which many rows have."""
+def _snapped(edges: Array, sd: Array, y: Array) -> Array:
+    """An edge moves to the nearest value of y, if that is near, and many rows have it."""
     values, counts = np.unique(y, return_counts=True)
     nearest = np.searchsorted((values[1:] + values[:-1]) / 2, edges)
-    return np.where(counts[nearest] >= max(ATOM * len(y), 8), values[nearest], edges)
+    near = np.abs(values[nearest] - edges) < 1.5 * sd
+    return np.where(near & (counts[nearest] >= max(ATOM * len(y), 8)), values[nearest], edges)
 
 
 def interval(fit: Any, law: Any, curve_sd: Array, x: Array, p: Array) -> Array:
@@ -64,4 +65,4 @@ def interval(fit: Any, law: Any, curve_sd: Array, x: Array, p: Array) -> Array:
     z = _quantiles(*standardised(fit), x, p)
     share = (curve_sd / law.sd) ** 2  # that part is about normal
     z = (1 - share) * z + share * special.ndtri(p)[:, None]
-    return _snapped(law.mean + law.sd * z, fit.model.y[sample_rows(fit.model.count)])
+    return _snapped(law.mean + law.sd * z, law.sd, fit.model.y[sample_rows(fit.model.count)])

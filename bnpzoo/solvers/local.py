@@ -45,6 +45,7 @@ class Ensemble:
     varies: float  # the probability that the noise does
     distinct: int  # values of x
     copies: int  # rows that repeated others, and were left out
+    inflation: float  # of sigma, by outliers
 
     def __getstate__(self) -> dict:
         return declared(self)

@@ -154,7 +154,8 @@ RECORDS: dict[str, tuple[Any, dict[str, Any]]] = {
     "block/ensemble": (Ensemble, {"x": ARRAY, "y": ARRAY, "weight": ARRAY, "Z": ARRAY,
                                   "residual_ss": ARRAY, "residual_dof": int, "counts": ARRAY,
                                   "rank": ARRAY, "leverage": ARRAY, "warps": ARRAY, "variances": ARRAY,
-                                  "states": ARRAY, "varies": NUMBER, "distinct": int, "copies": int}),
+                                  "states": ARRAY, "varies": NUMBER, "distinct": int, "copies": int,
+                                  "inflation": NUMBER}),
     "block/leading": (Leading, {"basis": Basis, "count": int}),
     "block/table": (Tabulated, {"t": ARRAY, "values": ARRAY}),
     # The vocabulary
