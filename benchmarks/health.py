@@ -15,7 +15,10 @@ MODELS = {
         1e12, 0, 2000
     ),
     **{f"cubic spline, {n} points": problems.wahba2.simulate(n, 0) for n in (30, 300, 2000)},
-    **{f"adaptive, {n} points": bz.smooth(*problems.wahba2.data(n, 0)).model for n in (30, 2000)},
+    **{
+        f"default smoother, {n} points": bz.smooth(*problems.wahba2.data(n, 0)).model
+        for n in (30, 2000)
+    },
 }
 
 if __name__ == "__main__":

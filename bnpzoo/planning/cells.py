@@ -124,7 +124,9 @@ class Cutting:
             return self
         crowded, cuts = self._scan()
         if crowded and (finer := self.split(3)) is not self:
-            return finer.revealing()
+            # Cells of a few rows could no longer show what they hide.
+            few = 3 * len(finer) > self.distinct and self.distinct <= MOST_CELLS
+            return self.whole() if few else finer.revealing()
         return Cutting(self.rows, cuts) if len(self.cuts) < len(cuts) <= MOST_CELLS else self
 
     def may_correlate(self) -> bool:

@@ -168,14 +168,15 @@ class Search:
         rough = (lanes % 3 == 0) | (self.has_ar & (lanes % 4 == 1))
         states[:, patches.ALPHA] = np.where(rough, self.floor + 0.5 + lanes / WIDTH, 3.5)
         states[:, LOG_SIGMA] = log_sigma
-        states[:, patches.LOG_RATE] = np.linspace(-1, np.log(len(jumps) + 1), WIDTH)
+        states[:, patches.LOG_RATE] = np.linspace(-1, np.log(2 * len(jumps)), WIDTH)
         states[:, patches.LOG_SCALE] = -log_sigma - np.array([1.5, 0, 0, -2])[lanes % 4]
         states[:, patches.LOG_SLOPE] = p.log_slope - log_sigma - np.where(lanes % 4 == 1, 3, 0.5)
         states[:, patches.WARP] = np.where(
             lanes % 2, p.log_warp.argmax(), self.warps[:, 1].argmax()
         )
         if self.has_ar:
-            states[:, patches.AR_SHARE] = np.where(rough & (not self.correlated), 0, 0.9)
+            independent = (rough | (lanes == WIDTH - 2)) & (not self.correlated)
+            states[:, patches.AR_SHARE] = np.where(independent, 0, 0.9)
             states[:, patches.AR_LOG_LENGTH] = p.log_spacing + (0 if self.rho else 0.7)
         self.guide = metropolis.Guide(self.cutting.rank, 20.0, float(log_sigma))
 
