@@ -21,8 +21,7 @@ def fitted(problem: Problem, solver: Any, theta: Theta, rows: Any) -> tuple[Arra
     """The posterior mean and variance of eta at some rows, at one theta."""
     where = problem.predictor.rows
     if problem.pools and problem.predictor.simple and problem.x.ndim == 1:
-        x, knots = problem.x[rows], getattr(solver.rows, "x", None)
-        knots = problem.pooled.x if knots is None else knots
+        x, knots = problem.x[rows], problem.pooled.x
         at = knots if len(knots) <= len(x) else np.unique(x)
         laws = solver.curve(theta, Query(at))
         return np.interp(x, at, laws.mean[0]), np.interp(x, at, laws.var[0])

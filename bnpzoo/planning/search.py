@@ -21,7 +21,7 @@ BLOCK = 10  # steps between replacements of the chains that lag
 LAG = 14.0  # in log posterior density
 PATCH_COST = 1.5  # on that scale, where states with more patches are compared with those with fewer
 PATIENCE = 3  # blocks without a gain, after which a round ends
-MOST_ROUNDS, MOST_BLOCKS = 12, 12
+MOST_ROUNDS, MOST_BLOCKS = 12, 20
 MOST_WORK = 2e6  # steps times cells, after which no further round begins
 THIN, KEPT = 28, 6  # steps between the states kept, and how many each chain keeps
 PATCHY = 700  # cells, below which chains with patches take more steps
@@ -229,7 +229,7 @@ class Search:
             self._replace_laggards(score, np.arange(WIDTH))
             top = np.sort(score)[-4:].mean()
             idle, best = (0, top) if top > best + 1.5 else (idle + 1, best)
-            if idle == PATIENCE:
+            if idle >= PATIENCE * max(1, self.states[:, COUNT].mean() - 1):
                 return True
         return False
 
@@ -278,9 +278,8 @@ class Search:
         precision = self.cells.weight / variance
         misfit = (self.cells.y - mean) * np.sqrt(precision)
         chance = _births(self.cells.x, mean, old.rank, leverage, precision, misfit)
-        parts = np.where(
-            (leverage > 2 * MOST_LEVERAGE) | (misfit**2 > 12), 4, 1 + (leverage > MOST_LEVERAGE)
-        )
+        most = MOST_LEVERAGE / (2 if self.states[:, COUNT].mean() > 2 else 1)
+        parts = np.where((leverage > 2 * most) | (misfit**2 > 12), 4, 1 + (leverage > most))
         new = self.cutting = old.split(parts)
         parent = np.searchsorted(old.cuts, new.cuts[:-1], "right") - 1
         self.noise = self.noise._replace(
@@ -295,14 +294,15 @@ class Search:
         return bool(len(new) <= 1.03 * len(old) and moved < 0.25)
 
     def _seed_patches(self) -> None:
-        """Give most chains a sharp patch and a calmer baseline, which seldom come in one step."""
-        states, rank, first = self.states[6:], self.cutting.rank, patches.PATCHES
-        places = (np.arange(len(states)) + 0.5) / len(states)
-        states[:, COUNT], states[:, first + patches.KIND] = 1, self.floor
-        states[1::3, first + patches.KIND] = max(self.floor, 1)
-        states[:, first + patches.CENTRE] = np.interp(places, self.guide.births, rank)
-        states[:, first + patches.LOG_WIDTH] = min(self.priors.log_rank_spacing + 1.6, -1.9)
-        states[:, first + patches.LOG_SIZE] = -0.3 - states[:, LOG_SIGMA]
+        """Give most chains one more sharp patch and a calmer baseline, which seldom come in one step."""
+        states = self.states[6:]
+        centres = np.interp((np.arange(10) + 0.5) / 10, self.guide.births, self.cutting.rank)
+        width = min(self.priors.log_rank_spacing + 1.6, -1.9)
+        for k, state in enumerate(states):
+            if state[COUNT] < patches.MOST_PATCHES:
+                at, kind = patches.PATCHES + 4 * int(state[COUNT]), max(self.floor, k % 3 == 1)
+                state[at : at + 4] = kind, centres[k], width, -0.3 - state[LOG_SIGMA]
+                state[COUNT] += 1
         states[:, patches.LOG_RATE] = (states[:, patches.LOG_RATE] - 0.7).clip(-4)
 
     def _quad(self) -> Array:
@@ -315,10 +315,15 @@ class Search:
         self._warm_up()
         self._adapt(cosines=1)  # more could take up what a patch should explain
         self._seed_patches()
+        best = -np.inf
         for _ in range(MOST_ROUNDS):
-            settled = self._climb() & self._adapt()
-            if settled or self.work > MOST_WORK:
+            settled, count = self._climb() & self._adapt(), self.states[:, COUNT].mean()
+            # Where there are several patches there may be more.
+            seeking, best = count > 2 and count > best + 0.3, max(best, count)
+            if (settled and not seeking) or self.work > MOST_WORK:
                 break
+            if count > 2:
+                self._seed_patches()
         patchy = self.states[:, COUNT].mean() > 1.1
         if not patchy:  # every chain will count equally, and has few steps to leave a poor mode
             order = np.argsort(-self.recent, kind="stable")
