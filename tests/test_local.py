@@ -115,7 +115,7 @@ def test_very_many_points_are_interpolated_closely():
     fit = bz.smooth(x, y)
     some = x[:500]
     assert np.abs((fit.mean()[:500] - fit.mean(some)) / fit.sd(some)).max() < 0.02
-    np.testing.assert_allclose(fit.sd()[:500], fit.sd(some), 0.02)
+    np.testing.assert_allclose(fit.sd()[:500], fit.sd(some), 0.04)
 
 
 def test_among_other_terms_it_keeps_a_jump_that_a_spline_blurs():

@@ -9,7 +9,7 @@ from .._common import Array
 from ..planning.noise import sample_rows
 from ..terms.contrast import Query
 
-STRETCHES = 9  # of x, each with a shape of its own
+STRETCH = 600  # rows, or a quarter of them if that is fewer, which have a shape of their own
 NORMAL_ROWS = 15.0  # what the normal shape is worth, against all the rows
 COMMON_ROWS = 100.0  # what the common shape is worth, against the rows of a stretch
 ATOM = 0.02  # the share of rows above which a value of y is taken to be discrete
@@ -40,9 +40,10 @@ def _quantiles(x: Array, z: Array, at: Array, p: Array) -> Array:
             2 * count
         )
 
-    z, centres = z[order], np.linspace(0, 1, STRETCHES)
+    z, reach = z[order], min(0.25, STRETCH / count)
+    centres = np.linspace(0, 1, round(2 / reach) + 1)
     grid = np.union1d(z, np.linspace(-6, 6, 121))
-    near = (1 - np.abs(rank(x[order]) - centres[:, None]) / 0.25).clip(0)
+    near = (1 - np.abs(rank(x[order]) - centres[:, None]) / reach).clip(0)
     weights = np.vstack([np.ones(count), near])
     totals = weights.sum(axis=1, keepdims=True)
     below = np.array([np.interp(grid, z, w.cumsum() - w / 2, 0, w.sum()) for w in weights])
