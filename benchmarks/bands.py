@@ -2,7 +2,7 @@
 
     python benchmarks/bands.py SUITE [DATA_SETS [OF_THEM_FOR_MGCV]]
 
-SUITE is main, second, local, unseen, derivative, small, stability, noise, seasonal, grouped or
+SUITE is main, second, local, unseen, derivative, small, few, stability, noise, seasonal, grouped or
 lepski. mgcv needs R.
 """
 
@@ -73,6 +73,19 @@ def cell(problem, n, count, peers, deriv=0, design="uniform"):
         row |= dict(zip(("width", "error"), paired[1:] / theirs[1:])) | {"mgcv_cover": theirs[0]}
         row |= dict(zip(("ad_cover", "ad_width", "ad_error"), adaptive / [1, *plain[1:]]))
     return row
+
+
+def few(count):
+    """Even x, beside the `Adaptive` prior."""
+    for name, n, sd in itertools.product(("sine", "sigmoid", "nearline"), (8, 12), (0.04, 0.33)):
+        x, problem, found = np.linspace(0, 1, n), bz.problems.get(name), []
+        for rng in streams(count, name, n, sd):
+            y = problem.truth(x) + rng.normal(0, sd, n)
+            fits = (bz.smooth(x, y, prior=prior) for prior in (None, bz.priors.Adaptive()))
+            found.append([judge(bz.confidence_band(f, at=GRID), problem.truth(GRID)) for f in fits])
+        own, adaptive = np.mean(found, axis=0)
+        row = {"truth": name, "n": n, "sd": sd, "cover": own[0], "adaptive_cover": adaptive[0]}
+        yield row | dict(zip(("width", "error"), own[1:] / adaptive[1:]))
 
 
 def stability(count):
@@ -237,7 +250,7 @@ def rows(suite, count, peers):
         return (cell(get(name), n, count, peers, deriv=1) for n in (200, 1000) for name in SMOOTH)
     if suite == "small":
         return (cell(get(name), 30, count, peers) for name in SMOOTH)
-    return {job.__name__: job for job in (stability, noise, seasonal, grouped, lepski)}[suite](
+    return {job.__name__: job for job in (few, stability, noise, seasonal, grouped, lepski)}[suite](
         count
     )
 

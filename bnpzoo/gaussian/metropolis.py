@@ -48,6 +48,7 @@ PATCH_ODDS = 0.35  # of one more
 KIND_EDGES = (0.0, 0.3, 0.75)  # the chances of a jump, a corner and a bend, cumulated
 MOST_LOG_WIDTH = math.log(0.6)
 LOG_SIZE_MEAN, LOG_SIZE_SD = -0.8, 1.1
+WIDE_GAIN = 1.2  # in log size, for each integration of a wide patch
 
 
 class Hyperpriors(NamedTuple):
@@ -82,6 +83,18 @@ class Guide(NamedTuple):
 
 
 @kernel
+def log_gain(kind: float, log_width: float) -> float:
+    """A wide patch's slopes and bends mostly cancel, so it needs more size to move the curve as far."""
+    return WIDE_GAIN * kind / (1 + 0.1 * math.exp(-log_width))
+
+
+@kernel
+def _log_size(state: Array, at: int) -> float:
+    """About how far a patch moves the curve, over sigma."""
+    return state[at + LOG_SIZE] - log_gain(state[at + KIND], state[at + LOG_WIDTH])
+
+
+@kernel
 def _log_prior(state: Array, p: Hyperpriors, floor: int) -> float:
     """Of all but the patches' kinds, centres and widths, which are uniform."""
     log_sigma, alpha = state[LOG_SIGMA], state[ALPHA]
@@ -104,7 +117,7 @@ def _log_prior(state: Array, p: Hyperpriors, floor: int) -> float:
         total -= ((state[AR_LOG_LENGTH] - p.log_spacing) / AR_LOG_LENGTH_SD) ** 2 / 2
     for j in range(int(state[COUNT])):
         total += math.log(PATCH_ODDS)
-        log_size = state[PATCHES + 4 * j + LOG_SIZE] + log_sigma
+        log_size = _log_size(state, PATCHES + 4 * j) + log_sigma
         total -= ((log_size - LOG_SIZE_MEAN) / LOG_SIZE_SD) ** 2 / 2
         total -= math.exp(2 * (log_size - p.log_range)) / 2
     return total
@@ -146,9 +159,10 @@ def _birth_or_death(state: Array, target: Target, guide: Guide, u: Array, z: Arr
         state[at + CENTRE] = rank[i - 1] + u[4] * (rank[i] - rank[i - 1])
         state[at + LOG_WIDTH] = least + u[5] * (MOST_LOG_WIDTH - least)
         state[at + LOG_SIZE] = LOG_SIZE_MEAN + LOG_SIZE_SD * z[0] - guide.log_sigma
+        state[at + LOG_SIZE] += log_gain(state[at + KIND], state[at + LOG_WIDTH])
     i = first_above(rank, state[at + CENTRE])
     density = (guide.births[i] - guide.births[i - 1]) / (rank[i] - rank[i - 1])
-    score = (state[at + LOG_SIZE] + guide.log_sigma - LOG_SIZE_MEAN) / LOG_SIZE_SD
+    score = (_log_size(state, at) + guide.log_sigma - LOG_SIZE_MEAN) / LOG_SIZE_SD
     ratio = score**2 / 2 - math.log(density * (2 if count == (0 if born else 1) else 1))
     state[COUNT] += 1 if born else -1
     # A patch takes over some of the baseline's work, which can then vary more slowly.
@@ -163,23 +177,29 @@ def _birth_or_death(state: Array, target: Target, guide: Guide, u: Array, z: Arr
 @kernel
 def _move_patch(state: Array, target: Target, u: Array, z: Array, step: float) -> float:
     p, floor, at = target.priors, target.layout.floor, PATCHES + 4 * int(u[1] * state[COUNT])
+    ratio = 0.0
     if u[2] < 0.4:
         spacing = math.exp(p.log_rank_spacing)
         state[at + CENTRE] += (
             step * z[0] * (math.exp(state[at + LOG_WIDTH]) / 2 + max(2 * spacing, 0.02 * u[4] ** 3))
         )
     else:
+        log_size, least = _log_size(state, at), _least_log_width(p, state[at + KIND])
         state[at + LOG_WIDTH] += step * z[0] * 2
-        state[at + LOG_SIZE] += step * z[1]
-        if u[2] > 0.75:  # a fresh kind and width, from their priors
-            state[at + KIND] = _kind(floor, u[4])
+        if u[2] > 0.7:  # a fresh kind, and perhaps a fresh width, from their priors
+            state[at + KIND], before = _kind(floor, u[4]), MOST_LOG_WIDTH - least
             least = _least_log_width(p, state[at + KIND])
-            state[at + LOG_WIDTH] = least + u[3] * (MOST_LOG_WIDTH - least)
+            if u[2] > 0.83:
+                state[at + LOG_WIDTH] = least + u[3] * (MOST_LOG_WIDTH - least)
+            else:
+                ratio = math.log(before / (MOST_LOG_WIDTH - least))
+        state[at + LOG_SIZE] = log_size + step * z[1]
+        state[at + LOG_SIZE] += log_gain(state[at + KIND], state[at + LOG_WIDTH])
     inside = 0 < state[at + CENTRE] < 1
     allowed = (
         inside and _least_log_width(p, state[at + KIND]) < state[at + LOG_WIDTH] < MOST_LOG_WIDTH
     )
-    return 0.0 if allowed else -math.inf
+    return ratio if allowed else -math.inf
 
 
 @kernel
@@ -227,9 +247,8 @@ def _propose(state: Array, target: Target, guide: Guide, u: Array, z: Array, roo
             state[WARP] = 0
             return -math.inf
         state[LOG_RATE] += 0.3 * step * z[1]
-    elif (
-        u[1] < 0.55
-    ):  # a leap, as a rough and long baseline can fit as well as a smooth and short one
+    elif u[1] < 0.55:
+        # A leap, as a rough and long baseline can fit as well as a smooth and short one.
         top = math.log(guide.frequency)
         if not (state[ALPHA] < 5.5 and -2 < state[LOG_RATE] < top):
             return -math.inf

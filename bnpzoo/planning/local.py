@@ -11,7 +11,7 @@ from ..data.copies import without_copies
 from ..data.pooling import Pooled, merge
 from ..gaussian import patches, runs
 from ..gaussian.compiled import announced
-from ..hyperpriors import Hyper, noise_hyper
+from ..hyperpriors import Gamma, Hyper, noise_hyper
 from ..likelihoods.autoregression import AR1
 from ..likelihoods.variance import VarianceFunction
 from ..priors import Local
@@ -59,7 +59,7 @@ def _less_covariates(problem: Problem, rows: Pooled) -> Array:
 
 
 def _search(
-    rows: Pooled, y: Array, floor: int, sigma: Hyper, offset: float, *noise: Any
+    rows: Pooled, y: Array, floor: int, sigma: Hyper, offset: float, **noise: Any
 ) -> tuple[Found, float]:
     """What the sampler finds for sorted rows with these y, and the unit of y that it works in."""
     unit = float(y.std()) or sigma.typical
@@ -67,14 +67,14 @@ def _search(
     firsts = np.flatnonzero(np.r_[True, t[1:] > t[:-1], True])
     ordered = runs.Sorted(t, y / unit, rows.weight, firsts)
     with announced():
-        return Search(ordered, floor, sigma, unit, offset / unit, *noise).run(), unit
+        return Search(ordered, floor, sigma, unit, offset / unit, **noise).run(), unit
 
 
 def most_probable(x: Array, y: Array, weight: Array, prior: Local) -> Eigenfunctions:
     """The prior's basis in the state that suits these noisy values best."""
     rows = Pooled(x, y - y.mean(), weight, np.empty((len(x), 0))).picked(np.argsort(x))
     sigma = noise_hyper(None, float(y.std() * np.sqrt(weight.mean())) or 1.0)
-    found = _search(rows, rows.y, prior.floor, sigma, 0.0, False, False)[0]
+    found = _search(rows, rows.y, prior.floor, sigma, 0.0, varies=False, correlated=False)[0]
     cells, state = found.cutting.pooled(found.cutting.rows.y).x, found.states[0]
     warp = found.warps[[int(state[patches.WARP])]]
     return Eigenfunctions.of(state, warp, cells, found.cutting.rank, found.leverage, prior.floor)
@@ -96,11 +96,13 @@ def plan_local(problem: Problem) -> Plan:
     assert problem.noise
     rows, copies = _sorted(problem)
     sigma, told = problem.noise, vars(problem.likelihood)
+    if told["sigma"] is None:  # a few clean points should not pass for noise about a line
+        sigma = replace(sigma, value=Gamma(0.5, 0.5 / sigma.typical))
     kind, y = told["noise_model"], _less_covariates(problem, rows)
     varies = sigma.free and kind != "iid" and problem.variance is None
     correlated = None if kind is None and sigma.free else kind == "ar1"
-    noise_model = varies, correlated, told["rho"]
-    found, unit = _search(rows, y, term.prior.floor, sigma, problem.offset, *noise_model)
+    noise_model = {"varies": varies, "correlated": correlated, "rho": told["rho"]}
+    found, unit = _search(rows, y, term.prior.floor, sigma, problem.offset, **noise_model)
     cutting, noise, states, span = found.cutting, found.noise, found.states, rows.x[-1] - rows.x[0]
     x = rows.x[0] + span * cutting.pooled(cutting.rows.y).x
     x = np.where(np.diff(cutting.cuts) > 1, x, rows.x[cutting.edges[:-1]])

@@ -15,6 +15,7 @@ from ..gaussian.packs import WIDTH
 from ..gaussian.patches import COUNT, LOG_SIGMA, ORDER, Layout
 from ..hyperpriors import Hyper
 from ..likelihoods.variance import COSINES, LogVariance, fit_variance
+from . import starts
 from .cells import Cutting
 
 BLOCK = 10  # steps between replacements of the chains that lag
@@ -117,15 +118,12 @@ class Search:
         )
         self.least_variance = max(_coarseness(rows), LEAST_NOISE**2) * rows.weight.mean()
         zeros = np.zeros((1 + WIDTH, len(self.cutting)))
-        self.work, self.recent = (
-            0,
-            np.zeros(WIDTH),
-        )  # each chain's lag, averaged over the last blocks
+        self.work = 0
+        self.recent = np.zeros(WIDTH)  # each chain's lag, averaged over the last blocks
         self.clean = _without_gross_outliers(rows)
         self.y, self.noise = self.clean.y, LogVariance(zeros[0], zeros[1:], 0.0)
-        if (
-            self.varies and len(self.cutting) >= 30
-        ):  # or a rough curve may take up the largest noise
+        # Without a first variance function, a rough curve may take up the largest noise.
+        if self.varies and len(self.cutting) >= 30:
             counts, level = self.cutting.counts, self.cutting.pooled(self.y).y + self.level
             powers = self.cutting.rough_powers(self.y)
             self.noise = fit_variance(counts, counts, powers, level, dependence=2.0, cosines=1)
@@ -156,44 +154,34 @@ class Search:
         )
 
     def _start(self) -> None:
-        """Chains begin with many lengths, in the likeliest warp and in none."""
-        cells, lanes, p = self.cells, np.arange(WIDTH), self.priors
+        cells = self.cells
         own = np.exp(self.noise.mean) / cells.weight
         jumps = np.diff(cells.y) ** 2 / (own[1:] + own[:-1])
         variance = (self.target.residual_ss[0] + 6 * np.median(jumps)) / (cells.dof.sum() + 3)
         log_sigma = np.log(variance + 1e-12 * cells.weight.mean()) / 2
         if isinstance(self.sigma.value, float):
             log_sigma = np.log(self.sigma.value / self.unit)
-        states = self.states = np.zeros((WIDTH, patches.COLUMNS))
-        rough = (lanes % 3 == 0) | (self.has_ar & (lanes % 4 == 1))
-        states[:, patches.ALPHA] = np.where(rough, self.floor + 0.5 + lanes / WIDTH, 3.5)
-        states[:, LOG_SIGMA] = log_sigma
-        states[:, patches.LOG_RATE] = np.linspace(-1, np.log(2 * len(jumps)), WIDTH)
-        states[:, patches.LOG_SCALE] = -log_sigma - np.array([1.5, 0, 0, -2])[lanes % 4]
-        states[:, patches.LOG_SLOPE] = p.log_slope - log_sigma - np.where(lanes % 4 == 1, 3, 0.5)
-        states[:, patches.WARP] = np.where(
-            lanes % 2, p.log_warp.argmax(), self.warps[:, 1].argmax()
-        )
-        if self.has_ar:
-            independent = (rough | (lanes == WIDTH - 2)) & (not self.correlated)
-            states[:, patches.AR_SHARE] = np.where(independent, 0, 0.9)
-            states[:, patches.AR_LOG_LENGTH] = p.log_spacing + (0 if self.rho else 0.7)
+        self.states = starts.first(self.target, log_sigma, self.warps[:, 1].argmax())
         self.guide = metropolis.Guide(self.cutting.rank, 20.0, float(log_sigma))
 
-    def _advance(self, steps: int) -> Array:
-        """Returns each chain's score."""
+    def _rate(self, states: Array, steps: int = 0) -> Array:
+        """Each state's score, once it has taken that many steps."""
         shape, target, rng = (steps + 1, WIDTH), self.target, self.rng
         self.work += steps * len(self.cutting)
         heights = metropolis.advance(
             kalman.axes_for(ORDER, target.knots),
             target,
             self.guide,
-            self.states,
+            states,
             rng.random((*shape, metropolis.UNIFORMS)),
             rng.standard_normal((*shape, metropolis.NORMALS)),
             rng.chisquare(target.rows - 1, shape),
         )
-        scores = heights - PATCH_COST * self.states[:, COUNT]
+        return heights - PATCH_COST * states[:, COUNT]
+
+    def _advance(self, steps: int) -> Array:
+        """Returns each chain's score."""
+        scores = self._rate(self.states, steps)
         self.recent += ((scores - scores.max()).clip(-4 * LAG) - self.recent) / 2
         return scores
 
@@ -294,16 +282,18 @@ class Search:
         return bool(len(new) <= 1.03 * len(old) and moved < 0.25)
 
     def _seed_patches(self) -> None:
-        """Give most chains one more sharp patch and a calmer baseline, which seldom come in one step."""
-        states = self.states[6:]
-        centres = np.interp((np.arange(10) + 0.5) / 10, self.guide.births, self.cutting.rank)
-        width = min(self.priors.log_rank_spacing + 1.6, -1.9)
-        for k, state in enumerate(states):
-            if state[COUNT] < patches.MOST_PATCHES:
-                at, kind = patches.PATCHES + 4 * int(state[COUNT]), max(self.floor, k % 3 == 1)
-                state[at : at + 4] = kind, centres[k], width, -0.3 - state[LOG_SIGMA]
-                state[COUNT] += 1
-        states[:, patches.LOG_RATE] = (states[:, patches.LOG_RATE] - 0.7).clip(-4)
+        starts.add_sharp_patches(self.states[6:], self.target, self.guide)
+
+    def _try_wide_patches(self) -> None:
+        """No single step leads from a busy baseline to a wide patch, so a few chains may start there."""
+        scores = self._rate(self.states)
+        trials = starts.with_one_wide_patch(self.states[scores.argmax()], self.target, self.guide)
+        rated = np.concatenate(
+            [self._rate(part) for part in np.split(trials, len(trials) // WIDTH)]
+        )
+        best = np.argsort(-rated)[:4]
+        best = best[rated[best] > scores.max() - LAG]
+        self.states[: len(best)] = trials[best]
 
     def _quad(self) -> Array:
         dynamics = patches.dynamics(self.states, self.target.layout)
@@ -314,6 +304,7 @@ class Search:
     def run(self) -> Found:
         self._warm_up()
         self._adapt(cosines=1)  # more could take up what a patch should explain
+        self._try_wide_patches()
         self._seed_patches()
         best = -np.inf
         for _ in range(MOST_ROUNDS):
