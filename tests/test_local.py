@@ -91,7 +91,7 @@ def test_the_sampler_gives_the_prior_when_the_data_say_nothing():
         ),
         (states[..., patches.COUNT], metropolis.PATCH_ODDS / (1 - metropolis.PATCH_ODDS)),
         (states[..., patches.WARP] == warps.argmax(), warps.max() / warps.sum()),
-        (with_patch * (first[..., patches.KIND] == 1), metropolis.PATCH_ODDS * 0.45),
+        (with_patch * (first[..., patches.KIND] == 1), metropolis.PATCH_ODDS * 0.4),
         (with_patch * first[..., patches.CENTRE], metropolis.PATCH_ODDS / 2),
     ]
     for draws, mean in expected:  # the chains are independent

@@ -45,10 +45,10 @@ LOG_RATE_MEAN, LOG_RATE_SD = 0.7, 1.8
 SCALE_SD = 1.2
 AR_LOG_LENGTH_SD = 1.2
 PATCH_ODDS = 0.35  # of one more
-KIND_EDGES = (0.0, 0.3, 0.75)  # the chances of a jump, a corner and a bend, cumulated
+KIND_EDGES = (0.0, 0.4, 0.8)  # the chances of a jump, a corner and a bend, cumulated
 MOST_LOG_WIDTH = math.log(0.6)
 LOG_SIZE_MEAN, LOG_SIZE_SD = -0.8, 1.1
-WIDE_GAIN = 1.2  # in log size, for each integration of a wide patch
+WIDE_GAIN = 0.9  # in log size, for each integration of a wide patch
 
 
 class Hyperpriors(NamedTuple):
