@@ -13,7 +13,8 @@ import pandas as pd
 
 import bnpzoo as bz
 from bnpzoo.planning.support import TABLE
-from bnpzoo.studies.compare import USUAL, Comparison
+from bnpzoo.studies.compare import USUAL
+from bnpzoo.studies.comparison import Comparison
 from bnpzoo.studies.examples import MODELS
 
 LEFT_OUT = ("white-noise-fixed", "white-noise-large", "fixed-series")  # variants of other models
@@ -25,14 +26,14 @@ OTHER_FORMS = {"white-noise": _MOST, "gp": _MOST} | dict.fromkeys(
 
 def compare(name, folder, full):
     """The usual samplers in the default form, and some or all of them in the other forms."""
-    first, *others = TABLE[MODELS[name]().entry].forms
+    first, *others, _ = TABLE[MODELS[name]().entry].forms
     rest = USUAL if full else OTHER_FORMS.get(name)
     plan = [(None, first)] + [(rest, others)] * bool(rest and others)
     parts = [
         bz.compare_samplers(name, *rows, chains=2, path=folder / f"{name}-{k}.jsonl")
         for k, rows in enumerate(plan)
     ]
-    return Comparison(pd.concat([p.table for p in parts], ignore_index=True), parts[0].title)
+    return Comparison(pd.concat([p.runs for p in parts], ignore_index=True), parts[0].title)
 
 
 def cell(row):

@@ -1,6 +1,6 @@
 """Bayesian nonparametric smoothing, with uncertainty that can be checked."""
 
-from . import bases, hyperpriors, operators, priors, problems, terms, theory
+from . import bases, blocks, hyperpriors, operators, priors, problems, terms, theory
 from ._common import __version__ as __version__
 from .engines.toolchain import build as build_stan
 from .models.linear_inverse import LinearInverse
@@ -36,6 +36,7 @@ __all__ = [
     "Schrodinger",
     "WhiteNoise",
     "bases",
+    "blocks",
     "credible_ball",
     "credible_band",
     "calibration_study",

@@ -14,6 +14,8 @@ Array = np.ndarray[Any, Any]
 Theta = dict[str, Any]  # hyperparameter name -> a vector of values, or a PyTensor scalar
 Tensor = Any  # a NumPy array or a PyTensor variable
 
+Formula = tuple[str, dict[str, Any]]  # a function of plain programs, and its constant arguments
+
 Record = TypeVar("Record")
 
 PATIENCE = 2.0  # seconds of work before a progress bar appears

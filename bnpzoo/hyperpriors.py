@@ -18,6 +18,7 @@ class Hyperprior:
     """A density on the positive numbers."""
 
     stan_family: ClassVar[int]  # see stan/functions/hyperprior.stan
+    stan_law: ClassVar[str]  # with the arguments as {0} and {1}
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -39,10 +40,12 @@ class Hyperprior:
     def quantile(self, p: Any) -> Any:
         raise NotImplementedError
 
-    def to_pymc(self, name: str) -> Tensor:
+    def to_pymc(self, name: str | None) -> Tensor:
+        """A variable of the PyMC model in context or, with no name, a distribution."""
         import pymc as pm
 
-        return getattr(pm, type(self).__name__)(name, *map(np.float64, self.arguments))
+        kind, arguments = getattr(pm, type(self).__name__), map(np.float64, self.arguments)
+        return kind(name, *arguments) if name else kind.dist(*arguments)
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,6 +55,7 @@ class Gamma(Hyperprior):
     shape: float
     rate: float
     stan_family = 1
+    stan_law = "gamma({0}, {1})"
 
     def logpdf(self, x: Array) -> Array:
         return (self.shape - 1) * np.log(x) - self.rate * x
@@ -67,6 +71,7 @@ class InverseGamma(Hyperprior):
     shape: float
     scale: float
     stan_family = 2
+    stan_law = "inv_gamma({0}, {1})"
 
     def logpdf(self, x: Array) -> Array:
         return -(self.shape + 1) * np.log(x) - self.scale / x
@@ -82,6 +87,7 @@ class LogNormal(Hyperprior):
     mu: float
     sd: float
     stan_family = 3
+    stan_law = "lognormal({0}, {1})"
 
     def __post_init__(self) -> None:
         if not np.isfinite(self.mu):
@@ -102,6 +108,7 @@ class HalfNormal(Hyperprior):
 
     sd: float
     stan_family = 4
+    stan_law = "normal(0, {0})"
 
     def logpdf(self, x: Array) -> Array:
         return -((x / self.sd) ** 2) / 2
@@ -167,6 +174,12 @@ class Hyper:
             return np.array([self.value], dtype=int), np.zeros(1)
         values = np.array(self.choices)
         return values, special.log_softmax(self.prior.logpdf(values))
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        """From its prior."""
+        if self.choices:
+            return rng.choice(self.states()[0], size, p=np.exp(self.states()[1]))
+        return self.prior.quantile(rng.random(size)) if self.free else np.full(size, self.value)
 
     def __str__(self) -> str:
         if not self.free:

@@ -32,6 +32,7 @@ CASES = [
     (name, form)
     for name, make in ZOO.items()
     for form in support.TABLE[make().entry].forms[: 1 if name in MARGINAL_ONLY else None]
+    if form != "plain"  # test_plain.py has those
 ]
 
 
@@ -101,17 +102,23 @@ def numpy_joint(model, form, logs, named):
     return logp + jacobian + log_prior(model, logs)
 
 
-def stan_density(compiled, program, logs, named):
+def stan_density(compiled, model, form, logs, named):
+    """With its gradient in PyMC's order."""
+    own, names = model.program(form), [h.name for h in continuous(model)]
+    program = own.to_stan()
     latent = {"z": named.get("later_std"), "beta": [], "first": []} | named
     if "form" in program.data:  # the basis program takes the sampler's own coordinates
         latent = {"z": named.get("z", []), "beta_std": named.get("beta_std", [])}
     if "first_std" in named:
         latent["first"] = named["first_std"] * program.data["unit"]
-    point = {"log_free": logs} | {
+    point = own.stan_start(dict(zip(names, np.exp(logs)))) | {
         name: value for name, value in latent.items() if value is not None
     }
     row = compiled.log_prob(point, program.data, sig_figs=17).to_numpy()[0]
-    return row[0], row[1:]
+    declared = [
+        name for role in own.roles.values() for name in np.atleast_1d(role) if name in names
+    ]
+    return row[0], np.r_[[row[1 + declared.index(name)] for name in names], row[1 + len(names) :]]
 
 
 def random_logs(model, rng):
@@ -135,7 +142,7 @@ def test_log_densities_differ_by_a_constant(name, form):
                 (1e-4 if form == "centered" else 0.02) * rng.standard_normal(pymc.size - len(logs)),
             ]
             logp, gradient, named = pymc(z)
-            stan_logp, stan_gradient = stan_density(compiled, program, logs, named)
+            stan_logp, stan_gradient = stan_density(compiled, model, form, logs, named)
             against_stan.append((logp, stan_logp))
             np.testing.assert_allclose(gradient, stan_gradient, 1e-7, 1e-8)
             if model.entry == "Schrodinger":  # test_schrodinger.py checks it against NumPy
@@ -160,7 +167,7 @@ def test_each_engines_marginal_likelihood_peaks_at_the_eb_maximiser(name):
     best = np.log(list(bz.fit(model, "eb").hyper.values()))
     pymc, program = PyMC(model, "marginal"), model.to_stan()
     with stan.compiled(program) as compiled:
-        for density in (pymc, lambda logs: stan_density(compiled, program, logs, {})):
+        for density in (pymc, lambda logs: stan_density(compiled, model, "marginal", logs, {})):
 
             def loss(logs, density=density):
                 value, gradient, *_ = density(logs)

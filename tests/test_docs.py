@@ -13,7 +13,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = {
     path.name: path.read_text(encoding="utf-8")
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if path.name not in ("api.md", "programs.md")
+    if path.name not in ("api.md", "programs.md", "plain.md")
 }
 BLOCK = re.compile(r"^ *```py\w*\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 

@@ -3,7 +3,6 @@
 import runpy
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import bnpzoo as bz
@@ -42,15 +41,17 @@ def test_deconvolution_beats_the_averages():
 
 @pytest.mark.ecosystem
 @pytest.mark.filterwarnings("ignore::bnpzoo.SamplingWarning")
-def test_the_templates_two_programs_agree(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "examples" / "template")
+@pytest.mark.parametrize("engine", ["pymc", "stan"])
+def test_an_export_with_a_new_covariate_and_likelihood_recovers_the_truth(engine, tmp_path):
     run = example("template/run.py")
-    data = run["prepare"](*run["simulate"](0, groups=6), K=8, J=2)
-    pymc = run["sample_pymc"](
-        data, chains=2, cores=1, tune=400, draws=600, progressbar=False, nuts_sampler="pymc"
-    )
-    stan = run["sample_stan"](data, chains=2, show_progress=False)
-    one, other = (bz.credible_band(idata, var_name="f", x=run["GRID"]) for idata in (pymc, stan))
-    sd = (one.upper - one.center) / one.multiplier
-    assert np.abs((one.center - other.center) / sd).max() < 4 * np.sqrt(2 / 200)  # ESS is above 200
-    assert other.contains(run["truth"])
+    data = run["simulate"](0, groups=8)
+    model = run["grouped"](data)
+    folder = model.export(tmp_path / "edited")
+    for name, changes in run["EDITS"].items():
+        assert all((folder / name).read_text().count(old) == 1 for old in changes)
+    run["edit"](folder, data["dose"])
+    idata = run[f"sample_{engine}"](folder, chains=2, draws=300)
+    effect, sigma = idata.posterior["effect"], idata.posterior["sigma"]
+    assert abs(effect.mean() - run["EFFECT"]) < 3 * effect.std() < 0.2
+    assert abs(sigma.mean() - 0.2) < 3 * sigma.std() < 0.2  # as normal noise it would be 0.57
+    assert bz.credible_band(idata, 0.99, var_name="f", x=model.grid).contains(run["truth"])

@@ -9,7 +9,8 @@ import bnpzoo
 
 ROOT = Path(bnpzoo.__file__).parent
 LAYERS = """_common _arviz data hyperpriors gaussian priors bases operators likelihoods terms solvers
-planning programs models sets engines storage posterior smoothing problems theory studies cli""".split()  # noqa: SIM905
+planning programs blocks models sets engines storage posterior smoothing problems theory
+studies cli""".split()  # noqa: SIM905
 
 
 def imports():

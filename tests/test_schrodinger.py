@@ -405,5 +405,7 @@ def test_stans_iteration_matches_the_direct_solver_for_constant_and_wild_potenti
     _, gradient, *_, coef = density.log_density(z, log_width, np.log([model.sigma]), *data)
     assert np.ptp(solver.basis @ coef) >= 7 * spread
     with stan.compiled(program) as compiled:
-        row = compiled.log_prob({"log_free": [], "z": z}, program.data, sig_figs=17).to_numpy()[0]
+        row = compiled.log_prob(
+            model.program("noncentered").stan_start({}) | {"z": z}, program.data, sig_figs=17
+        ).to_numpy()[0]
     np.testing.assert_allclose(row[1:], gradient, atol=1e-8 * np.abs(gradient).max())

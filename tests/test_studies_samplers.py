@@ -181,3 +181,30 @@ def test_a_users_own_metropolis_sampler_is_scored():
         gain = target.logp_and_grad(proposal)[0] - target.logp_and_grad(chain[-1])[0]
         chain.append(proposal if np.log(rng.random()) < gain else chain[-1])
     assert target.score(chain[2000::5]).passed
+
+
+def test_a_comparison_repeats_the_users_own_samplers_and_names_what_is_off(tmp_path):
+    def exact(target, draws, chains, seed):
+        return target.exact_draws(chains * draws, seed).reshape(chains, draws, -1)
+
+    def shifted(target, draws, chains, seed):
+        z = exact(target, draws, chains, seed)
+        return z + z.std(axis=(0, 1)) / 2
+
+    options = {"chains": 2, "draws": 400, "path": tmp_path / "study", "progress": False}
+    first = bz.compare_samplers(SMALL, [exact, shifted], "marginal", **options)
+    result = bz.compare_samplers(SMALL, [exact, shifted], "marginal", repeats=2, **options)
+    right, wrong = result.table.itertuples()
+    assert (right.sampler, right.passes, wrong.verdict, wrong.passes) == (
+        "own:exact",
+        2,
+        "wrong",
+        0,
+    )
+    assert wrong.worst == "mean of alpha" and abs(wrong.worst_error - 0.5) < 0.2
+    masses = result.runs["ball_mass"][result.runs["sampler"] == "own:exact"]
+    assert masses.iloc[0] == first.table["ball_mass"][0] != masses.iloc[1]
+    assert right.ball_mass_se == pytest.approx(np.ptp(masses) / 2)
+    assert "sd in the mean of alpha" in repr(result) and "±" in repr(result)
+    assert bz.load_study(options["path"]).table.equals(result.table)
+    assert len(result.plot().axes) == 4

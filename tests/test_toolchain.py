@@ -44,7 +44,7 @@ def test_an_edited_include_or_a_new_cmdstan_rebuilds(cmdstan, tmp_path, monkeypa
     monkeypatch.setattr(base, "resource", lambda *_: sources)
 
     def count():
-        toolchain.build(base.stan_source("sequence_marginal.stan"))
+        toolchain.build(base.stan_source("collapsed/sequence_marginal.stan"))
         return builds(cmdstan)
 
     assert [count(), count()] == [1, 1]

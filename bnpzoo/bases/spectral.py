@@ -28,10 +28,13 @@ class Spectral(Block):
         return sinusoids(t, np.array(self.rate), np.array(self.phase), deriv)
 
     @classmethod
-    def of(cls, prior: ProcessPrior, span: float, cycles: int, constant: bool) -> "Spectral":
+    def of(
+        cls, prior: ProcessPrior, span: float, cycles: int, constant: bool, lean: bool = False
+    ) -> "Spectral":
         """`cycles` is the top frequency in the span, or a periodic prior's top harmonic.
 
         `constant` keeps a periodic prior's constant term, which a flat one would make redundant.
+        A `lean` basis has half the functions for a stationary prior, and reaches no further than x.
         """
         if isinstance(prior, Periodic):
             omega = np.arange(1.0 - constant, cycles + 1)
@@ -39,8 +42,9 @@ class Spectral(Block):
             return cls(omega, cell, 2 * np.pi * span / prior.period * omega, phase, np.inf)
         if prior.stationary:
             longest = max(10.0, fixed_or(getattr(prior, "length", None), 0.0) / span)
-            omega, cell, phase = _paired(*_frequencies(2 * np.pi * cycles, longest))
-            return cls(omega, cell, omega, phase, STATIONARY_REACH)
+            rule = (4.0, 1.0, 0.125 / longest) if lean else (2.2, 6.0, 0.3 / longest)
+            omega, cell, phase = _paired(*_frequencies(2 * np.pi * cycles, *rule))
+            return cls(omega, cell, omega, phase, 0.0 if lean else STATIONARY_REACH)
         # Up to its flat polynomial, integrated Brownian motion on any interval is exactly a
         # cosine series, or for an odd number of integrations a sine series.
         width = 1 + 2 * BROWNIAN_REACH
@@ -56,12 +60,12 @@ def _paired(omega: Array, cell: Array) -> tuple[Array, Array, Array]:
     return np.r_[omega, omega[sine]], np.r_[cell, cell[sine]], phase
 
 
-def _frequencies(top: float, longest: float) -> tuple[Array, Array]:
-    """A trapezoid rule for the spectral integral, at lags up to 1.5 and any length up to `longest`.
+def _frequencies(top: float, step: float, ease: float, first: float) -> tuple[Array, Array]:
+    """A trapezoid rule for the spectral integral.
 
-    Nodes are dense near 0, for long lengths, and widen smoothly to an even step, for short ones.
+    For long lengths, nodes start `first * step` apart. They grow e-fold in `ease` nodes, and settle
+    at an even `step`, for short ones.
     """
-    step, ease, first = 2.2, 6.0, 0.3 / longest
     u = np.arange(np.ceil(top / step - ease * np.log(first)) + 1) / ease
     far = (u - 30).clip(0)  # where the map is linear, and sinh would overflow
     inner, slope = first * np.sinh(u - far), first * np.cosh(u - far)

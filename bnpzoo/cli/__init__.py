@@ -52,6 +52,7 @@ def parser() -> argparse.ArgumentParser:
         return own
 
     smooth.add_options(command("smooth", smooth.run, "fit a curve, with a band, to a table"))
+    smooth.add_export_options(command("export", smooth.export, "write PyMC and Stan programs"))
     demo = command("demo", _demo, "smooth the Nile's flow, and check MCMC against the closed form")
     demo.add_argument("--engine", choices=["pymc", "stan"], default="pymc")
     demo.add_argument("--seed", type=int, default=1)

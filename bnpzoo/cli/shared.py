@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..data.files import atomic, expanded
+from ..models.base import Model
+from ..posterior.fits import load
+from ..studies.examples import MODELS
 
 if TYPE_CHECKING:
     from ..data.tables import Table
@@ -26,6 +29,12 @@ def read_table(args: argparse.Namespace, names: list[str], **more: Any) -> "Tabl
 
     options = "sheet", "encoding", "decimal", "date_format", "first_year"
     return Table.read(args.file, names, **{key: getattr(args, key) for key in options}, **more)
+
+
+def named_model(name: str) -> Model:
+    if name not in MODELS and not expanded(name).is_file():
+        raise ValueError(f"{name!r} is neither a saved fit nor one of {', '.join(MODELS)}")
+    return MODELS[name]() if name in MODELS else load(name).model
 
 
 def figure() -> Any:

@@ -1,4 +1,4 @@
-"""`bnpzoo smooth`."""
+"""`bnpzoo smooth`, and `bnpzoo export`."""
 
 import argparse
 import sys
@@ -11,11 +11,12 @@ from ..data.inputs import check_level
 from ..likelihoods import FAMILIES
 from ..posterior.curves import Curve
 from ..posterior.fits import Fit
+from ..programs.plain.program import Plain
 from ..smoothing import smooth
-from .shared import add_table_options, figure, outputs, read_table
+from .shared import add_table_options, figure, named_model, outputs, read_table
 
 _COLUMNS = ("x", "y", "weights", "exposure", "trials", "group", "by")
-_OPTIONS = ("sigma", "period", "noise_model", "family", "time_unit", "method", "engine", "seed")
+_OPTIONS = ("sigma", "period", "noise_model", "family", "time_unit")
 
 
 def _columns(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
@@ -59,7 +60,9 @@ def run(args: argparse.Namespace) -> int:
         options = {key: getattr(args, key) for key in _OPTIONS}
         columns, notes = _columns(args)
         with redirect_stdout(sys.stderr):  # samplers draw their progress there
-            fit = smooth(**columns, **options)
+            fit = smooth(
+                **columns, **options, method=args.method, engine=args.engine, seed=args.seed
+            )
             views = _views(fit, args)
             bands = {name: view.band(args.level, deriv=args.deriv) for name, view in views.items()}
         first = next(iter(bands.values()))
@@ -89,32 +92,67 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def export(args: argparse.Namespace) -> int:
+    notes: list[str] = []
+    if bool(args.folder) == bool(args.out):
+        raise ValueError("name one folder to write to")
+    if args.x and args.y:
+        columns, notes = _columns(args)
+        with redirect_stdout(sys.stderr):
+            model = smooth(**columns, **{key: getattr(args, key) for key in _OPTIONS}).model
+    elif any(getattr(args, key) for key in (*_COLUMNS, "covariate", "sigma", "period")):
+        raise ValueError("a table needs both --x and --y; a saved fit takes no such options")
+    else:
+        model = named_model(str(args.file))
+    program = model.program("plain")
+    assert isinstance(program, Plain)
+    folder = program.write(args.folder or args.out, args.overwrite)
+    print(model, *(f"  note: {note}" for note in program.notes), sep="\n")
+    print(*(f"  file: {note}\n" for note in notes), sep="", end="")
+    print(f"Wrote model.py, model.stan, data.json and coords.json in {folder}")
+    return 0
+
+
+def _add_model_options(parser: argparse.ArgumentParser, required: bool) -> None:
     add = parser.add_argument
-    add("file", type=Path, help="a CSV, TSV or xlsx file")
-    add("--x", required=True, metavar="COL", help="numbers or dates")
-    add("--y", required=True, metavar="COL")
+    add("--x", required=required, metavar="COL", help="numbers or dates")
+    add("--y", required=required, metavar="COL")
     add("--covariate", action="extend", nargs="+", default=[], metavar="COL", help="adjust for it")
     add("--weights", metavar="COL", help="relative precision of each row")
     add("--group", metavar="COL", help="units, such as subjects, whose curves are pooled")
     add("--by", metavar="COL", help="arms, each with its own population curve")
     add("--keep-case", action="store_true", help="labels such as AA and Aa are different")
-    add("--each-group", action="store_true", help="also report every group's curve")
-    add("--difference", nargs=2, metavar=("A", "B"), help="report arm A less arm B")
     add("--period", type=float, help="add a season of this period")
-    add("--component", choices=["trend", "season"], help="report only this part")
     add("--noise-model", choices=["iid", "heteroscedastic", "ar1"], help="default: as the data say")
     add("--family", choices=FAMILIES, default="gaussian")
     add("--exposure", metavar="COL", help="for --family poisson")
     add("--trials", metavar="COL", help="for --family binomial")
     add("--sigma", type=float, help="the noise sd, if it is known")
+    add("--time-unit", choices=TIME_UNITS, help="of periods and derivatives (default: day)")
+    add_table_options(parser)
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, help="a CSV, TSV or xlsx file")
+    _add_model_options(parser, required=True)
+    add("--each-group", action="store_true", help="also report every group's curve")
+    add("--difference", nargs=2, metavar=("A", "B"), help="report arm A less arm B")
+    add("--component", choices=["trend", "season"], help="report only this part")
     add("--deriv", type=int, default=0, help="report this derivative of the curve")
     add("--level", type=float, default=0.95)
     add("--method", default="hb", help="hb (default), eb, gcv or risk")
     add("--engine", help="exact (default), pymc or stan")
     add("--seed", type=int)
-    add("--time-unit", choices=TIME_UNITS, help="of periods and derivatives (default: day)")
-    add_table_options(parser)
     add("--out", type=Path, help="write x, mean, lower, upper here (default: standard output)")
     add("--plot", type=Path, help="write a picture here")
     add("--save", type=Path, help="write the fit here, for bnpzoo.load")
+
+
+def add_export_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, help="a saved fit, an example's name, or with --x and --y a table")
+    add("folder", type=Path, nargs="?", help="write the programs here")
+    add("--out", type=Path, metavar="FOLDER", help="the same, as an option")
+    add("--overwrite", action="store_true", help="replace files that differ")
+    _add_model_options(parser, required=False)

@@ -8,16 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..data.files import expanded
 from ..engines.run import require
-from ..posterior.fits import load
 from ..problems import CATALOGUE
 from ..studies.compare import USUAL, compare_samplers
 from ..studies.coverage import coverage_study
 from ..studies.coverage_table import DIMS, plot_coverage
 from ..studies.examples import MODELS
 from ..studies.replication import CURVE_METHODS, CURVE_SETS, SEQUENCE_SETS
-from .shared import add_table_options, figure, outputs, read_table
+from .shared import add_table_options, figure, named_model, outputs, read_table
 
 _PRINTED = ("coverage", "coverage_lower", "coverage_upper", "size", "error", "error_rate")
 
@@ -41,12 +39,10 @@ def _write(files: dict[str, Path], table: Any, plot: Callable[[Any], Any]) -> No
 
 
 def compare(args: argparse.Namespace) -> int:
-    if args.model not in MODELS and not expanded(args.model).is_file():
-        raise ValueError(f"{args.model!r} is neither a saved fit nor one of {', '.join(MODELS)}")
-    model = args.model if args.model in MODELS else load(args.model).model
+    model = named_model(args.model)
     with (
         outputs(Path(args.model), args.resume, out=args.out, plot=args.plot) as files,
-        _options(args, "method", "draws", "chains", "tune", "timeout") as options,
+        _options(args, "method", "draws", "chains", "tune", "repeats", "timeout") as options,
     ):
         result = compare_samplers(model, args.samplers, args.parameterizations, **options)
         print(result)
@@ -105,11 +101,12 @@ def add_compare_options(parser: argparse.ArgumentParser) -> None:
     usual = f"{' '.join(USUAL)}, and the model's own approximate engines"
     add("model", nargs="?", default="white-noise", help=f"a saved fit, or one of {models}")
     add("--samplers", nargs="+", metavar="NAME", help=f"default: {usual}")
-    add("--parameterizations", nargs="+", metavar="FORM", help="default: all that the model has")
+    add("--parameterizations", nargs="+", metavar="FORM", help="default: all but plain")
     add("--method", default="hb", help="hb (default) or eb")
     add("--draws", type=int, default=1000, help="for each chain")
     add("--chains", type=int, default=4)
     add("--tune", type=int, default=1000)
+    add("--repeats", type=int, default=1, help="runs of each row, for standard errors")
     add("--timeout", type=float, default=600, help="seconds for each row")
     _add_study_options(parser)
 

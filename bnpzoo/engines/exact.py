@@ -122,7 +122,7 @@ class Hyperposterior:
         return theta
 
     def draw_states(self, theta: Theta, rng: np.random.Generator) -> Array:
-        logdet, quad = self.solver.evidence(theta)
+        logdet, quad = self.marginal.in_states(theta)
         chance = special.softmax(self.marginal.log_states - (logdet + quad) / 2, axis=1)
         return (chance.cumsum(axis=1)[:, :-1] < rng.random((len(chance), 1))).sum(axis=1)
 

@@ -9,13 +9,14 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .. import _arviz
 from .._common import Array, counted
-from ..models.base import Model
+from ..programs.base import Program
 from . import approximations
 from .run import Request, Run, clock, double_precision, require
 
@@ -30,26 +31,27 @@ _STATS = {
 }  # ArviZ's name: the one to prefer, where a sampler has it
 
 
-def sample(model: Model, request: Request) -> Run:
+def sample(program: Program, request: Request) -> Run:
     require("pymc", "pymc")
     with double_precision():
-        return _sample(model, request)
+        return _sample(program, request)
 
 
-def _sample(model: Model, request: Request) -> Run:
-    began = clock()
-    program = model.to_pymc(request.form, fixed=request.fixed, curve=False)
-    wanted = [*request.start, *model.program.variables(request.form)]
+def _sample(program: Program, request: Request) -> Run:
+    began, model = clock(), program.to_pymc()
+    names = {program.alias(name): name for name in request.start}
+    request = replace(request, start=dict(zip(names, request.start.values())))
     variables: dict[str, Array] = {}
     stats: dict[str, Array] = {}
-    seconds, mode = np.zeros(2), model.program.pymc_mode
-    if program.free_RVs:
-        names = [name for name in wanted if name in program.named_vars]
-        variables, stats, seconds = _SAMPLERS[request.sampler](program, names, request, mode)
+    seconds, mode = np.zeros(2), program.pymc_mode
+    if model.free_RVs:
+        kept = [name for name in (*names, *program.variables) if name in model.named_vars]
+        variables, stats, seconds = _SAMPLERS[request.sampler](model, kept, request, mode)
     if request.form == "marginal":
-        full = model.to_pymc(request.form, fixed=request.fixed, curve=True)
-        drawn, extra = _conditional(full, variables, wanted[len(request.start) :], request, mode)
+        full = program.to_pymc_conditional()
+        drawn, extra = _conditional(full, variables, list(program.variables), request, mode)
         variables, seconds = variables | drawn, seconds + extra
+    variables = {names.get(name, name): values for name, values in variables.items()}
     return Run(variables, stats, clock() - began - seconds, seconds)
 
 
@@ -59,7 +61,7 @@ def _unpack(idata: Any, names: list[str], request: Request) -> tuple[dict, dict]
     stats = {
         own: found[other if other in found else own].values
         for own, other in _STATS.items()
-        if found
+        if own in found or other in found
     }
     # Both samplers swallow Ctrl-C, and return what they have: fewer draws, or gaps.
     if (
@@ -167,7 +169,34 @@ def _nutpie(
     return *_unpack(idata, names, request), clock() - began
 
 
+def _jax_nuts(
+    program: Any, names: list[str], request: Request, mode: str | None
+) -> tuple[dict, dict, Array]:
+    """JAX compiles as it starts to sample, so the time includes that."""
+    require(request.sampler, "jax")
+    from pymc.sampling.jax import sample_jax_nuts
+
+    began = clock()
+    idata = sample_jax_nuts(
+        request.draws,
+        tune=request.tune,
+        chains=request.chains,
+        target_accept=request.target_accept,
+        random_seed=request.seed,
+        initvals=request.starts(),
+        model=program,
+        var_names=names,
+        progressbar=request.progress and request.sampler == "numpyro",
+        chain_method="vectorized" if request.sampler == "blackjax" else "sequential",
+        compute_convergence_checks=False,
+        nuts_sampler=request.sampler,
+    )
+    return *_unpack(idata, names, request), clock() - began
+
+
 _SAMPLERS = {
+    "numpyro": _jax_nuts,
+    "blackjax": _jax_nuts,
     "nuts": _nuts,
     "nutpie": _nutpie,
     "advi": approximations.pymc_advi,

@@ -46,8 +46,7 @@ def available_cores() -> int:
 class Request:
     form: str
     sampler: str
-    fixed: dict[str, float]  # hyperparameters to hold: the empirical Bayes maximiser
-    start: dict[str, float]  # where the free ones start
+    start: dict[str, float]  # where the learned hyperparameters start
     draws: int
     chains: int
     tune: int

@@ -7,8 +7,9 @@ import numpy as np
 
 from .. import _arviz
 from .._common import Array, Theta
-from ..hyperpriors import all_hypers
+from ..hyperpriors import Hyper, all_hypers
 from ..models.base import Model
+from ..programs.base import Program
 from .exact import Hyperposterior
 from .run import APPROXIMATIONS, Request, Settings, available_cores
 
@@ -19,23 +20,21 @@ class Sampled(NamedTuple):
     theta: Theta
     variables: dict[str, Array]
     stats: dict[str, Array]
+    hypers: tuple[Hyper, ...]  # with any that the program held
     hyper: dict[str, float]
     diagnostics: dict[str, Any]
 
 
-def _request(model: Model, settings: Settings, best: dict[str, float]) -> Request:
-    """A sampler is handed the likelihood's maximiser, to hold or to start from, and nothing else."""
-    integrates, own = settings.method == "hb", settings
-    learned = [h for h in model.hypers() if h.free and not h.choices and integrates]
+def _request(program: Program, settings: Settings, best: dict[str, float]) -> Request:
+    own = settings
     return Request(
         form=own.form,
         sampler=str(own.sampler),
-        fixed={} if integrates else best,
-        start={h.name: h.start(best[h.name]) for h in learned},
+        start={h.name: h.start(best[h.name]) for h in program.learned},
         draws=own.draws,
         chains=own.chains,
         tune=own.tune,
-        target_accept=own.target_accept or model.program.target_accept,
+        target_accept=own.target_accept or program.target_accept,
         seed=own.seed,
         cores=own.cores or min(own.chains, available_cores()),
         progress=own.progress,
@@ -43,13 +42,16 @@ def _request(model: Model, settings: Settings, best: dict[str, float]) -> Reques
 
 
 def sample(model: Model, settings: Settings) -> Sampled:
+    """A sampler is handed the likelihood's maximiser, to hold or to start from."""
     solver, hypers, method = model.solver, model.hypers(), settings.method
     maximum = Hyperposterior(solver, hypers, "eb" if method == "hb" else method)
     best = {h.name: value for h in hypers if (value := maximum.means().get(h.name)) is not None}
-    request = _request(model, settings, best)
-    run = import_module(f".{settings.engine}", __package__).sample(model, request)
+    program = model.program(settings.form, None if method == "hb" else best)
+    request = _request(program, settings, best)
+    run = import_module(f".{settings.engine}", __package__).sample(program, request)
     rows = {name: values.reshape(-1, *values.shape[2:]) for name, values in run.variables.items()}
-    theta = all_hypers(hypers, rows | request.fixed, request.chains * request.draws)
+    rows = program.restore(rows, np.random.default_rng([settings.seed, 3]))
+    theta = all_hypers(program.hypers, rows, request.chains * request.draws)
     mixing = _arviz.mixing(list(run.variables.values()), int(np.sum(run.stats.get("diverging", 0))))
     notes = [] if method == "hb" else maximum.diagnostics()["notes"]
     diagnostics: dict[str, Any] = mixing._asdict() | {
@@ -58,13 +60,15 @@ def sample(model: Model, settings: Settings) -> Sampled:
         "parameterization": request.form,
         **run.costs,
         "warnings": mixing.complaints(),
-        "notes": [*notes, *solver.notes(theta, rows), *mixing.complaints()],
+        "notes": [*notes, *program.notes, *solver.notes(theta, rows), *mixing.complaints()],
     }
     if name := APPROXIMATIONS.get(request.sampler):
         caution = f"the draws come from {name}, an approximation; crosscheck(fit) tests it"
         diagnostics["route"] = f"{name} in {request.form} form"
         diagnostics["warnings"] += (caution,)
         diagnostics["notes"].append(caution)
-    hyper = request.fixed or {h.name: float(theta[h.name].mean()) for h in hypers if h.free}
+    hypers = program.hypers if method == "hb" else hypers
+    hyper = {h.name: float(theta[h.name].mean()) for h in hypers if h.free}
+    hyper = hyper if method == "hb" else best
     hyper = {name: float(v.mean()) for name, v in solver.derived(theta).items()} | hyper
-    return Sampled(theta, rows, run.stats, hyper, diagnostics)
+    return Sampled(theta, rows, run.stats, hypers, hyper, diagnostics)

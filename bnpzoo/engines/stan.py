@@ -7,10 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from ..models.base import Model
-from ..programs.base import StanProgram
+from ..programs.base import Program, StanProgram
 from . import approximations, toolchain
 from .run import Request, Run, clock, require
 
@@ -60,12 +57,12 @@ def _interruptible(call: Callable[[], Any], folder: str) -> Any:
     return future.result()
 
 
-def _nuts(stan: Any, request: Request, common: dict[str, Any], idle: bool) -> Any:
+def _nuts(stan: Any, request: Request, common: dict[str, Any], inits: list, idle: bool) -> Any:
     options = {
         "iter_warmup": request.tune,
         "adapt_delta": request.target_accept,
         "metric": "dense_e" if request.dense else "diag_e",
-        "inits": [_inits(start) for start in request.starts()],
+        "inits": inits,
     }
     return stan.sample(
         chains=request.chains,
@@ -77,30 +74,28 @@ def _nuts(stan: Any, request: Request, common: dict[str, Any], idle: bool) -> An
     )
 
 
-def _inits(start: dict[str, float]) -> dict[str, Any]:
-    return {"log_free": np.log(list(start.values())).tolist()}
-
-
-def sample(model: Model, request: Request) -> Run:
-    began, stats = clock(), {}
-    program = model.to_stan(request.form, fixed=request.fixed)
+def sample(program: Program, request: Request) -> Run:
+    began, stats, text = clock(), {}, program.to_stan()
     idle = request.form == "marginal" and not request.start  # only generated quantities are left
-    with compiled(program) as stan, toolchain.scratch() as folder:
+    with compiled(text) as stan, toolchain.scratch() as folder:
         built = clock()
-        common = dict(data=program.data, seed=request.seed, sig_figs=DIGITS, output_dir=folder)
+        common = dict(data=text.data, seed=request.seed, sig_figs=DIGITS, output_dir=folder)
         if idle or request.sampler == "nuts":
-            result = _interruptible(partial(_nuts, stan, request, common, idle), folder)
+            inits = list(map(program.stan_start, request.starts()))
+            result = _interruptible(partial(_nuts, stan, request, common, inits, idle), folder)
             variable, method = result.stan_variable, result.method_variables()
             stats = {own: method[other].T for own, other in _STATS.items() if not idle}
         else:
-            run = partial(approximations.in_stan, stan, request, common, _inits(request.start))
+            run = partial(
+                approximations.in_stan, stan, request, common, program.stan_start(request.start)
+            )
             variable = _interruptible(run, folder)
 
         def read(name: str) -> Any:
             values = variable(_RENAMED.get(name, name))
             return values.reshape(request.chains, request.draws, *values.shape[1:])
 
-        names, theta = [h.name for h in model.hypers() if not h.choices], read("theta")
-        variables = {name: theta[..., names.index(name)] for name in request.start}
-        variables |= {name: read(name) for name in model.program.variables(request.form)}
+        places = {name: program.stan_place(name) for name in request.start}
+        variables = {name: read(own)[index] for name, (own, index) in places.items()}
+        variables |= {name: read(name) for name in program.variables}
     return Run(variables, stats, built - began, clock() - built)

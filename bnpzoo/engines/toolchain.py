@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from platformdirs import user_cache_path, user_data_path
 
+from ..programs.base import with_includes
 from .run import require
 
 OLDEST = 2, 37  # that CmdStanPy 2 accepts
@@ -136,10 +137,13 @@ def scratch(*others: Path) -> tempfile.TemporaryDirectory[str]:
 
 
 def build(code: str) -> Path:
-    """The executable for a program, built once however many processes ask."""
+    """The executable for a program, built once however many processes ask.
+
+    `#include functions/...` finds the files that come with bnpzoo.
+    """
     from filelock import FileLock
 
-    toolchain = find()
+    toolchain, code = find(), with_includes(code)
     cache = Path(os.environ.get("BNPZOO_CACHE") or user_cache_path("bnpzoo"))
     tools = hashlib.sha256(toolchain.fingerprint().encode()).hexdigest()[:16]
     program = cache / "stan" / tools / (hashlib.sha256(code.encode()).hexdigest()[:24] + _EXE)

@@ -99,13 +99,20 @@ class MarginalLikelihood:
         new = np.r_[True, (rounded[1:] != rounded[:-1]).any(axis=1)]
         return logs[new], new.cumsum() - 1
 
+    def in_states(self, theta: Theta) -> Array:
+        """logdet and quad, as (2, node, state). The solver may have states that are since ruled out."""
+        terms = np.array(self.evidence(theta))
+        terms = terms.reshape(*terms.shape[:2], -1)
+        if self.discrete and terms.shape[2] > len(self.states):
+            return terms[:, :, np.searchsorted(self.discrete.choices, self.states)]
+        return terms
+
     def _evidence(self, logs: Array) -> Array:
         keys = [row.tobytes() for row in logs.round(11)]
         missing = {key: row for row, key in enumerate(keys) if key not in self._seen}
         if missing:
             with np.errstate(all="ignore"):
-                terms = np.array(self.evidence(self.theta(logs[list(missing.values())])))
-            terms = terms.reshape(2, len(missing), -1)
+                terms = self.in_states(self.theta(logs[list(missing.values())]))
             # Overflow happens only absurdly far out, where the likelihood is as good as zero.
             terms[:, ~np.isfinite(terms).all(axis=0)] = [[np.inf], [1.0]]
             self._seen.update(zip(missing, range(len(self._seen), len(self._seen) + len(missing))))

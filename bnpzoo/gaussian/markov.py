@@ -72,6 +72,30 @@ def stacked(xp: Any, M: Matrix) -> Tensor:
     return xp.stack([xp.stack(row, axis=-1) for row in M], axis=-2)
 
 
+def paths(T: Array, pushes: Array) -> Array:
+    """The first entry of each state, where state_i = T_i state_(i-1) + push_i.
+
+    T is (nodes, times, d, d), and `pushes` has any number of columns in place of its last d.
+    """
+    state, out = 0 * pushes[:, 0], np.empty(pushes[:, :, 0].shape)
+    for i in range(T.shape[1]):
+        state = T[:, i] @ state + pushes[:, i]
+        out[:, i] = state[:, 0]
+    return out
+
+
+def covariance(T: Array, roots: Array, picks: Array) -> Array:
+    """Of the states' first entries at some sorted times, for one node's T and roots of Q."""
+    own, cross = 0 * T[0], np.zeros((T.shape[1], len(picks)))  # the state's, and with earlier picks
+    out, k = np.zeros((len(picks), len(picks))), 0
+    for i in range(picks[-1] + 1):
+        own, cross = T[i] @ own @ T[i].T + roots[i] @ roots[i].T, T[i] @ cross
+        if i == picks[k]:
+            cross[:, k] = own[0]
+            out[k], out[:, k], k = cross[0], cross[0], k + 1
+    return out
+
+
 def bridge(
     t: Array,
     states: Array,

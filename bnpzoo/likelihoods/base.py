@@ -1,7 +1,7 @@
 """What every family shares."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import special
@@ -13,13 +13,23 @@ from ..hyperpriors import Hyper, check_spec, noise_hyper
 INVERSE_LINKS: dict[str, Any] = {"identity": np.asarray, "log": np.exp, "logit": special.expit}
 
 
+class Statement(NamedTuple):
+    """How a plain program observes y. In Stan's text, {i} follows whatever has a value for each row."""
+
+    pymc: str
+    law: str  # in Stan
+    arguments: str
+    data: dict[str, Any]
+    draw: str = ""  # Stan's, unless that is the law's own
+
+
 @dataclass(frozen=True, eq=False)
 class Likelihood:
     """`eta` is the predictor, on the link scale. `theta` holds the family's hyperparameters."""
 
     family: ClassVar[str]
     link: ClassVar[str]
-    stan_code: ClassVar[int]  # its branch in stan/basis_latent.stan
+    stan_code: ClassVar[int]  # its branch in stan/collapsed/basis_latent.stan
     amount: ClassVar[str]  # the field that says how much each row observes
 
     def per_row(self) -> dict[str, Array]:
@@ -67,6 +77,10 @@ class Likelihood:
 
     def pymc(self, y: Array, eta: Tensor, theta: Theta) -> None:
         """Observe y in the PyMC model in context."""
+        raise NotImplementedError
+
+    def statement(self, amounts: Array) -> Statement:
+        """The same, as text. Amounts that are all 1 are left out."""
         raise NotImplementedError
 
     def describe(self) -> list[str]:
@@ -117,6 +131,13 @@ class Additive(Likelihood):
     def scale(self, theta: Theta) -> Tensor:
         """Each row's."""
         return theta["sigma"] / np.sqrt(self.amounts(1))
+
+    @staticmethod
+    def scale_text(amounts: Array) -> tuple[str, str, dict[str, Any]]:
+        """The same in PyMC and in Stan, with its data."""
+        if (amounts == 1).all():
+            return "sigma", "sigma", {}
+        return "sigma / np.sqrt(d.weight)", "sigma / sqrt(weight{i})", {"weight": amounts}
 
 
 def count_column(name: str, values: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from .._common import Array, Tensor, Theta
-from .base import Likelihood, check_counts, count_column
+from .base import Likelihood, Statement, check_counts, count_column
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,3 +57,8 @@ class Binomial(Likelihood):
         import pymc as pm
 
         pm.Binomial("y", np.asarray(self.trials, int), logit_p=eta, observed=y.astype(int))
+
+    def statement(self, amounts: Array) -> Statement:
+        pymc, data = 'Binomial("y", d.trials, logit_p=mu', {"trials": amounts.astype(int)}
+        draw = "binomial_rng(trials, inv_logit(mu))"
+        return Statement(pymc, "binomial_logit", "trials{i}, mu{i}", data, draw)

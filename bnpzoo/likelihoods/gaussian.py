@@ -6,7 +6,7 @@ import numpy as np
 
 from .._common import Array, Tensor, Theta
 from ..data.inputs import one_of, positive
-from .base import Additive
+from .base import Additive, Statement
 from .variance import VarianceFunction
 
 NOISE_MODELS = (None, "iid", "heteroscedastic", "ar1")
@@ -45,6 +45,10 @@ class Gaussian(Additive):
         import pymc as pm
 
         pm.Normal("y", eta, self.scale(theta), observed=y)
+
+    def statement(self, amounts: Array) -> Statement:
+        pymc, stan, data = self.scale_text(amounts)
+        return Statement(f'Normal("y", mu, {pymc}', "normal", f"mu{{i}}, {stan}", data)
 
     def describe(self) -> list[str]:
         return []

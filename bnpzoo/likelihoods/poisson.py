@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from .._common import Array, Tensor, Theta
-from .base import Likelihood, check_counts, count_column
+from .base import Likelihood, Statement, check_counts, count_column
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,3 +45,10 @@ class Poisson(Likelihood):
         import pymc as pm
 
         pm.Poisson("y", self.exposure * pm.math.exp(eta), observed=y.astype(int))
+
+    def statement(self, amounts: Array) -> Statement:
+        rate = "pm.math.exp(mu.clip(-99, 30))"  # a prior draw may be too large for a count
+        if (amounts == 1).all():
+            return Statement(f'Poisson("y", {rate}', "poisson_log", "mu{i}", {})
+        pymc, stan = f'Poisson("y", d.exposure * {rate}', "mu{i} + log(exposure{i})"
+        return Statement(pymc, "poisson_log", stan, {"exposure": amounts})

@@ -7,7 +7,7 @@ from scipy import special
 
 from .._common import Array, Tensor, Theta
 from ..data.inputs import positive
-from .base import Additive
+from .base import Additive, Statement
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,11 @@ class StudentT(Additive):
         import pymc as pm
 
         pm.StudentT("y", nu=self.df, mu=eta, sigma=self.scale(theta), observed=y)
+
+    def statement(self, amounts: Array) -> Statement:
+        pymc, stan, data = self.scale_text(amounts)
+        pymc = f'StudentT("y", nu=d.df, mu=mu, sigma={pymc}'
+        return Statement(pymc, "student_t", f"df, mu{{i}}, {stan}", data | {"df": self.df})
 
     def describe(self) -> list[str]:
         return [f"{super().describe()[0]}, {self.df:g} degrees of freedom"]

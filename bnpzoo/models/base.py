@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +14,15 @@ from ..data.axis import Axis
 from ..data.inputs import one_of, plane_points, positive, whole
 from ..hyperpriors import Hyper, fix
 from ..planning.support import choose
-from ..programs import program_for
+from ..programs import fast_program
 from ..programs.base import Program, StanProgram
+from ..programs.fast import Observed
+from ..programs.plain.program import Plain
 from ..solvers.base import Solver
 from ..terms.contrast import Contrast, Piece, Query
 from ..terms.predictor import GRID_POINTS
+
+MOST_PRIOR = 5e7  # numbers
 
 
 class Domain(NamedTuple):
@@ -58,10 +64,6 @@ class Model:
     def solver_for(self, engine: str) -> Solver:
         """An engine that solves a stand-in for the model gets the stand-in's solver."""
         return self.solver
-
-    @property
-    def program(self) -> Program:
-        return program_for(self.solver)
 
     # The model's own curve
 
@@ -185,6 +187,33 @@ class Model:
         }
         return fix(self.plan.hypers, **values)
 
+    def program(self, form: str | None, fixed: Mapping[str, float] | None = None) -> Program:
+        form, hypers = choose(self.entry, "hb", "pymc", form)[1], self.hypers(fixed)
+        if form == "plain":
+            return self.plain(hypers)
+        solver = self.solver.with_fixed(hypers)
+        observed = None if form == "marginal" else self._unpooled()
+        return fast_program(solver)(hypers, form, solver, observed)
+
+    def plain(self, hypers: tuple[Hyper, ...]) -> Plain:
+        raise NotImplementedError
+
+    def sampled_as(self, form: str | None) -> "Model":
+        """The model whose exact posterior a sampler has in this form."""
+        return self
+
+    def _unpooled(self) -> Observed | None:
+        """The user's rows, if the solver's are those pooled."""
+        return None
+
+    @property
+    def _grid_labels(self) -> list:
+        """As JSON can hold them. Points in the plane are only numbered."""
+        if self.grid.ndim > 1:
+            return list(range(len(self.grid)))
+        points = np.asarray(self.axis.decode(self.grid, local=False))
+        return (points.astype(str) if points.dtype.kind == "M" else self.grid).tolist()
+
     def to_pymc(
         self,
         parameterization: str | None = None,
@@ -192,21 +221,51 @@ class Model:
         fixed: Mapping[str, float] | None = None,
         curve: bool | None = None,
     ) -> Any:
-        """The model as a plain `pymc.Model`.
+        """The model as a `pymc.Model`. The "plain" one is generative, and the default is fast.
 
         The marginal form integrates the curve out. With `curve`, it is added back, given the
         hyperparameters, for `pymc.sample_posterior_predictive`; that is the default only when
         there would be nothing else to sample.
         """
-        form, hypers = choose(self.entry, "hb", "pymc", parameterization)[1], self.hypers(fixed)
-        return program_for(self.solver.with_fixed(hypers)).to_pymc(hypers, form, curve)
+        return self.program(parameterization, fixed).to_pymc(curve)
 
     def to_stan(
         self, parameterization: str | None = None, *, fixed: Mapping[str, float] | None = None
     ) -> StanProgram:
-        """The model as a Stan program and its data. Its `theta` lists the hyperparameters in order."""
-        form, hypers = choose(self.entry, "hb", "stan", parameterization)[1], self.hypers(fixed)
-        return program_for(self.solver.with_fixed(hypers)).to_stan(hypers, form)
+        """The model as a Stan program and its data."""
+        return self.program(parameterization, fixed).to_stan()
+
+    def export(
+        self,
+        folder: str | PathLike[str],
+        *,
+        fixed: Mapping[str, float] | None = None,
+        overwrite: bool = False,
+    ) -> Path:
+        """Write the plain programs, model.py and model.stan, with data.json and coords.json.
+
+        They run without bnpzoo. Files that are there already, and differ, need `overwrite`.
+        """
+        return self.plain(self.hypers(fixed)).write(folder, overwrite)
+
+    def sample_prior(self, draws: int = 100, at: Any = None, seed: int | None = None) -> Any:
+        """Curves from the prior, as an xarray DataArray of (draw, x). By default x is the grid.
+
+        Each draw's hyperparameters are among the coordinates. Flat parts of the prior cannot be
+        drawn: they are zero, about the data's mean. `priors.Local` has its most probable warp and
+        patches.
+        """
+        import xarray as xr
+
+        rng, query, solver = np.random.default_rng(seed), self.query(at, 0), self.solver
+        if whole("draws", draws, 1) * len(query.at) > MOST_PRIOR:
+            raise ValueError(f"draws times points must be at most {MOST_PRIOR:.0e}")
+        theta = {h.name: h.draw(draws, rng) for h in self.hypers()}
+        solver.check(theta, np.full(draws, 1 / draws), query)
+        coords = {h.name: ("draw", theta[h.name]) for h in self.hypers() if h.free}
+        if query.at.ndim == 1:
+            coords["x"] = "x", self.axis.decode(query.at, local=False)
+        return xr.DataArray(solver.prior_curves(theta, query, rng), coords, ("draw", "x"), "f")
 
     def describe(self) -> list[str]:
         """Lines that say what the data and the prior are."""

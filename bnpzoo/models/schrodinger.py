@@ -9,9 +9,11 @@ import numpy as np
 from .._common import Array
 from ..data.axis import Axis
 from ..data.inputs import frozen, numbers, one_of, positive, whole
-from ..hyperpriors import Spec, check_spec
+from ..hyperpriors import Hyper, Spec, check_spec
 from ..planning.schrodinger import MAX_COEFFICIENTS, SchrodingerPlan, make_plan, rough_noise
 from ..priors.wavelet import UniformWavelet, WaveletPrior
+from ..programs.plain.program import Plain
+from ..programs.plain.schrodinger import schrodinger
 from ..solvers.base import Solver
 from ..solvers.schrodinger import Potential
 from ..solvers.schrodinger_grid import Grid, even_points
@@ -152,6 +154,9 @@ class Schrodinger(Model):
     def scatter_of(self, contrast: Contrast | None) -> tuple[Array, Array] | None:
         seen = self.solver.seen
         return (self.points[seen], self.obs.ravel()[seen]) if contrast == U else None
+
+    def plain(self, hypers: tuple[Hyper, ...]) -> Plain:
+        return schrodinger(self.solver.with_fixed(hypers), hypers, self.grid, self._grid_labels)
 
     def observed(self) -> dict[str, Any]:
         return {"obs": (("node1", "node2") if self.obs.ndim > 1 else "node", self.obs)}

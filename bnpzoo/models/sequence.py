@@ -15,11 +15,13 @@ from ..bases.base import Orthonormal
 from ..data.axis import Axis
 from ..data.columns import label
 from ..data.inputs import frozen, numbers, positive, same_length
-from ..hyperpriors import Spec, check_spec
+from ..hyperpriors import Hyper, Spec, check_spec
 from ..operators import Operator
 from ..planning.gridded import Gridded, place, transform
 from ..planning.sequence import SPECIAL, SequencePlan, SequenceProblem
 from ..priors.series import SeriesPrior, Sobolev
+from ..programs.plain.program import Plain
+from ..programs.plain.sequence import sequence
 from ..solvers.sequence import Sequence
 from ..terms.contrast import Contrast
 from .base import Domain, Model
@@ -149,6 +151,9 @@ class SequenceModel(Model):
     @cached_property
     def solver(self) -> Sequence:
         return self._problem.solver(self.plan)
+
+    def plain(self, hypers: tuple[Hyper, ...]) -> Plain:
+        return sequence(self.solver, hypers, self.grid, self._grid_labels)
 
     def observed(self) -> dict[str, Any]:
         return {"obs": ("index", self.obs)}

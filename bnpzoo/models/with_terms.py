@@ -10,14 +10,21 @@ import numpy as np
 from .._common import Array, changed
 from ..data.axis import Axis
 from ..data.columns import Column, names_in, read_columns
+from ..hyperpriors import Hyper
 from ..likelihoods import Likelihood
+from ..planning.local import unrounded
 from ..planning.plan import Plan
 from ..planning.problem import Problem
 from ..planning.regression import Planned, follow, make_plan
 from ..priors import Adaptive, Local
 from ..priors.process import ProcessPrior
+from ..programs.fast import Observed
+from ..programs.plain.arrangement import Arrangement, check_rows
+from ..programs.plain.program import Plain
+from ..programs.plain.regression import regression
 from ..solvers.base import Solver
 from ..solvers.design import values_of
+from ..solvers.local import LocalStateSpace
 from ..terms.contrast import Contrast, Query
 from ..terms.predictor import Predictor
 from ..terms.smooth import Smooth
@@ -125,6 +132,30 @@ class TermModel(Model):
 
     def observed(self) -> dict[str, Any]:
         return {"y": ("row", self.y)}
+
+    def plain(self, hypers: tuple[Hyper, ...]) -> Plain:
+        check_rows(len(self.y), bool(self.plan.correlation))
+        solver = self.sampled_as("plain").solver
+        arranged = Arrangement(self.problem, self.plan, solver, hypers, self.grid)
+        return regression(arranged, self._grid_labels)
+
+    def sampled_as(self, form: str | None) -> Model:
+        """A plain program has the user's rows, which `priors.Local` otherwise rounds to cells."""
+        if form != "plain" or not isinstance(self.solver, LocalStateSpace):
+            return self
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), solver=unrounded(self.problem, self.solver))
+        return twin
+
+    def _unpooled(self) -> Observed | None:
+        problem = self.problem
+        if not problem.pools:
+            return None
+        rows: Any = vars(self.solver)["rows"]
+        if self.ensemble or len(rows.y) + rows.residual_dof != len(self.y):
+            return None  # some rows were taken for copies, or the cells follow a line
+        distinct, pooled = np.unique(problem.rounded_x, axis=0, return_inverse=True)
+        return Observed(self.y, problem.amounts, pooled) if len(distinct) == len(rows.y) else None
 
     # Curves
 

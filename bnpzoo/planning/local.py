@@ -8,7 +8,7 @@ import numpy as np
 from .._common import Array, changed
 from ..bases.eigenfunctions import Eigenfunctions
 from ..data.copies import without_copies
-from ..data.pooling import Pooled, merge
+from ..data.pooling import Pooled, merge, pool
 from ..gaussian import patches, runs
 from ..gaussian.compiled import announced
 from ..hyperpriors import Gamma, Hyper, noise_hyper
@@ -16,7 +16,7 @@ from ..likelihoods.autoregression import AR1
 from ..likelihoods.variance import VarianceFunction
 from ..priors import Local
 from ..priors.process import Adaptive, IntegratedBM, Scales
-from ..solvers.local import Ensemble
+from ..solvers.local import Ensemble, LocalStateSpace
 from ..solvers.statespace import StateSpace
 from .plan import Plan
 from .problem import Problem
@@ -28,13 +28,22 @@ PILOT_CELLS = 256
 
 def _sorted(problem: Problem) -> tuple[Pooled, int]:
     """The rows in the order of x, and how many were dropped as copies."""
-    x, amounts = problem.x, problem.amounts
-    if problem.rounding:
-        cell = problem.rounding.cell(x)
-        x = (np.bincount(cell, x) / np.bincount(cell).clip(1))[cell]
+    x, amounts = problem.rounded_x, problem.amounts
     Z = problem.covariates.centred(problem.predictor.rows, 1.0)
     rows = without_copies(Pooled(x, problem.y - problem.offset, amounts, Z).picked(np.argsort(x)))
     return rows, len(x) - len(rows.x)
+
+
+def unrounded(problem: Problem, solver: LocalStateSpace) -> LocalStateSpace:
+    """The same prior, on every distinct x. Patches change at the cells, so those stay as knots."""
+    if len(solver.cells) == solver.ensemble.distinct:
+        return solver
+    rows = pool(_sorted(problem)[0])
+    spare = np.setdiff1d(solver.ensemble.cells, rows.x)
+    slots, fills = np.searchsorted(rows.x, spare), (spare, 0.0, 1e-20 * rows.weight.min(), 0.0)
+    x, y, weight, Z = (np.insert(rows[k], slots, np.asarray(fills[k]), axis=0) for k in range(4))
+    dof = rows.residual_dof - len(spare)
+    return replace(solver, rows=Pooled(x, y, weight, Z, rows.residual_ss, dof))
 
 
 def _less_covariates(problem: Problem, rows: Pooled) -> Array:

@@ -75,6 +75,14 @@ class Problem:
         values = [c.values for c in self.predictor.along] or [np.zeros(len(self.y))]
         return values[0] if len(values) == 1 else np.column_stack(values)
 
+    @property
+    def rounded_x(self) -> Array:
+        """With any rounding, each x is at the mean of its cell."""
+        if not self.rounding:
+            return self.x
+        cell = self.rounding.cell(self.x)
+        return (np.bincount(cell, self.x) / np.bincount(cell).clip(1))[cell]
+
     @cached_property
     def covariates(self) -> Design:
         terms = [t for t in self.predictor if not t.hyper_names and t.name != INTERCEPT]

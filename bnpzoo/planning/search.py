@@ -161,7 +161,7 @@ class Search:
         log_sigma = np.log(variance + 1e-12 * cells.weight.mean()) / 2
         if isinstance(self.sigma.value, float):
             log_sigma = np.log(self.sigma.value / self.unit)
-        self.states = starts.first(self.target, log_sigma, self.warps[:, 1].argmax())
+        self.states = starts.first(self.target, log_sigma, int(self.warps[:, 1].argmax()))
         self.guide = metropolis.Guide(self.cutting.rank, 20.0, float(log_sigma))
 
     def _rate(self, states: Array, steps: int = 0) -> Array:

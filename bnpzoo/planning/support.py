@@ -24,7 +24,7 @@ class Row(NamedTuple):
 
     methods: tuple[str, ...]
     engines: tuple[str, ...] = ("exact", "pymc", "stan")
-    forms: tuple[str, ...] = ("marginal", "noncentered", "centered")
+    forms: tuple[str, ...] = ("marginal", "noncentered", "centered", "plain")
 
 
 BAYES = ("hb", "eb")
@@ -33,27 +33,28 @@ TABLE = {
     "WhiteNoise": Row(BAYES),
     "InverseProblem": Row(BAYES),
     "Schrodinger": Row(
-        BAYES, ("pymc", "stan", "laplace", "linearized"), ("preconditioned", "noncentered")
+        BAYES, ("pymc", "stan", "laplace", "linearized"), ("preconditioned", "noncentered", "plain")
     ),
-    "Sieve prior": Row(BAYES, forms=("marginal",)),
-    "HeavyTailed prior": Row(BAYES, forms=("noncentered", "centered")),
+    "Sieve prior": Row(BAYES, forms=("marginal", "plain")),
+    "HeavyTailed prior": Row(BAYES, forms=("noncentered", "centered", "plain")),
     "LinearInverse": Row(PENALISED),
     "Regression": Row(PENALISED),
-    "Regression, one Markov smooth with covariates": Row(PENALISED, forms=("marginal",)),
-    "Regression, AR(1) noise": Row(BAYES, forms=("marginal",)),
-    "Regression, groups or arms": Row(BAYES, forms=("marginal",)),
+    "Regression, one Markov smooth with covariates": Row(PENALISED, forms=("marginal", "plain")),
+    "Regression, AR(1) noise": Row(BAYES, forms=("marginal", "plain")),
+    "Regression, groups or arms": Row(BAYES, forms=("marginal", "plain")),
     "Regression, other families": Row(
-        ("hb",), ("pymc", "stan"), ("preconditioned", "noncentered", "centered")
+        ("hb",), ("pymc", "stan"), ("preconditioned", "noncentered", "centered", "plain")
     ),
-    "SeriesRegression, learned terms": Row((*BAYES, "lepski"), forms=("marginal",)),
+    "SeriesRegression, learned terms": Row((*BAYES, "lepski"), forms=("marginal", "plain")),
 }
 SAMPLERS = {
     "exact": (),
-    "pymc": ("nuts", "nutpie", "advi", "fullrank_advi"),
+    "pymc": ("nuts", "nutpie", "numpyro", "blackjax", "advi", "fullrank_advi"),
     "stan": ("nuts", "advi", "fullrank_advi", "pathfinder", "laplace"),
     "laplace": (),
     "linearized": (),
 }
+JAX = ("numpyro", "blackjax")  # which cannot run the fast programs' compiled parts
 
 
 def correlated(likelihood: Likelihood) -> bool:
@@ -223,13 +224,15 @@ def choose(entry: str, method: str, engine: str | None, form: str | None) -> tup
     return engine, _pick(entry, "parameterization", form, 2)
 
 
-def choose_sampler(engine: str, sampler: str | None) -> str | None:
+def choose_sampler(engine: str, sampler: str | None, form: str) -> str | None:
     allowed = SAMPLERS[engine]
     sampler = "nuts" if sampler == engine and allowed else sampler
     if sampler is not None and sampler not in allowed:
         owner = next((name for name, own in SAMPLERS.items() if sampler in own), None)
         nearest = f"engine={owner!r}" if owner else f"sampler={next(iter(allowed), None)!r}"
         raise ValueError(f"engine={engine!r} has no sampler={sampler!r}; the nearest is {nearest}")
+    if sampler in JAX and form != "plain":
+        raise ValueError(f'sampler={sampler!r} runs only parameterization="plain"')
     return sampler or next(iter(allowed), None)
 
 

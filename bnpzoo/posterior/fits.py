@@ -212,7 +212,7 @@ def infer(model: Model, settings: Settings, searched: Hyperposterior | None = No
         run = sampling.sample(model, settings)
         for complaint in run.diagnostics["warnings"]:
             warnings.warn(complaint, SamplingWarning, stacklevel=3)
-        sampled = SampledFit(model, settings, solver.hypers, run.hyper, run.diagnostics)
+        sampled = SampledFit(model, settings, run.hypers, run.hyper, run.diagnostics)
         rng = np.random.default_rng([settings.seed, 1])
         sampled.idata = draws.assemble(sampled, run.theta, run.variables, run.stats, rng)
         return sampled

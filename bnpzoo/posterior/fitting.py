@@ -6,7 +6,7 @@ from ..data.inputs import check_level, whole
 from ..engines.exact import Hyperposterior
 from ..engines.run import Settings
 from ..models.base import Model
-from ..planning.support import choose, choose_sampler
+from ..planning.support import JAX, choose, choose_sampler
 from .fits import Fit, infer
 
 
@@ -39,6 +39,8 @@ def fit(
         raise TypeError(
             f"fit takes a model, such as GPRegression(x, y), not {type(model).__name__}"
         )
+    if sampler in JAX and parameterization is None:
+        parameterization = "plain"
     engine, form = choose(model.entry, method, engine, parameterization)
     entropy = np.random.SeedSequence(None if seed is None else whole("seed", seed, 0))
     settings = Settings(
@@ -47,7 +49,7 @@ def fit(
         whole("chains", chains, 1),
         whole("draws", draws, 1),
         int(entropy.generate_state(1)[0] >> 2),  # small enough for every sampler
-        choose_sampler(engine, sampler),
+        choose_sampler(engine, sampler, form),
         form,
         whole("tune", tune, 1),
         None if target_accept is None else check_level(target_accept, "target_accept"),

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from scipy import special
 
-from .._common import Array, Tensor, Theta, absent
+from .._common import Array, Formula, Tensor, Theta, absent
 from ..data.inputs import one_of, positive, whole
 from ..hyperpriors import Gamma, Hyper, LogNormal, Spec, chosen
 from .base import Prior
@@ -52,6 +52,10 @@ class ProcessPrior(Prior):
     def spectrum(self, xp: Any, omega: Array, span: float, theta: Theta) -> Tensor:
         """S(omega), such that the covariance is the integral of S cos(omega lag) / (2 pi)."""
         raise NotImplementedError
+
+    def formula(self, omega: Array, cell: Array, span: float) -> Formula | None:
+        """For plain programs, the root of `cell` times the spectrum, if that has a shape to learn."""
+        return None
 
     def kernel(self, lag: Array, span: float, deriv: int = 0) -> Array:
         """The covariance at scale 1, or a derivative of it, where only the scale is unknown.
@@ -198,6 +202,9 @@ class Adaptive(MarkovPrior):
         unit = theta["scale"] ** 2 / sum(odds)
         return [0.0] * self.floor + [unit * 100.0 ** (2 * k) * p for k, p in zip(kept, odds)], 0.0
 
+    def formula(self, omega: Array, cell: Array, span: float) -> Formula:
+        return "adaptive_sd", {"omega": omega, "cell": cell, "least": self.floor}
+
 
 @dataclass(frozen=True)
 class Matern(MarkovPrior):
@@ -224,6 +231,9 @@ class Matern(MarkovPrior):
         return [0.0] * p + [
             theta["scale"] ** 2 * (2 * rate) ** (2 * p + 1) / math.comb(2 * p, p)
         ], rate
+
+    def formula(self, omega: Array, cell: Array, span: float) -> Formula:
+        return "matern_sd", {"omega": omega / span, "cell": cell / span, "nu": self.nu}
 
     def kernel(self, lag: Array, span: float, deriv: int = 0) -> Array:
         assert isinstance(self.length, float)
@@ -256,6 +266,9 @@ class SquaredExponential(ProcessPrior):
             * xp.exp(-((length * omega) ** 2) / 2)
         )
 
+    def formula(self, omega: Array, cell: Array, span: float) -> Formula:
+        return "squared_exponential_sd", {"omega": omega / span, "cell": cell / span}
+
 
 @dataclass(frozen=True)
 class Periodic(ProcessPrior):
@@ -277,6 +290,9 @@ class Periodic(ProcessPrior):
     def spectrum(self, xp: Any, omega: Array, span: float, theta: Theta) -> Tensor:
         """Here `omega` counts harmonics, and the spectrum is discrete."""
         return theta["scale"] ** 2 * (special if xp is np else xp).ive(omega, theta["length"] ** -2)
+
+    def formula(self, omega: Array, cell: Array, span: float) -> Formula:
+        return "periodic_sd", {"harmonic": omega, "cell": cell}
 
 
 @dataclass(frozen=True)
@@ -336,3 +352,6 @@ class TensorSpline(ProcessPrior):
     def spectrum(self, xp: Any, omega: Array, span: float, theta: Theta) -> Tensor:
         """Here `omega` is the first column's share of a feature's penalty."""
         return 1 / (omega / theta["scale1"] ** 2 + (1 - omega) / theta["scale2"] ** 2)
+
+    def formula(self, omega: Array, cell: Array, span: float) -> Formula:
+        return "surface_sd", {"share": omega, "cell": cell}

@@ -23,6 +23,7 @@ class SeriesScales(NamedTuple):
 @dataclass(frozen=True)
 class SeriesPrior(Prior):
     stan_kind: ClassVar[int]  # see stan/functions/series.stan
+    formula: ClassVar[str]  # the function of plain programs that gives the root of l_i
 
     def hypers(self, data: SeriesScales) -> tuple[Hyper, ...]:
         raise NotImplementedError
@@ -48,6 +49,7 @@ class Sobolev(SeriesPrior):
     alpha: Spec = None
     scale: Spec = None
     stan_kind = 1
+    formula = "sobolev_sd"
 
     def hypers(self, data: SeriesScales) -> tuple[Hyper, ...]:
         top = max(2.0, np.log(data.precision * fixed_or(self.scale, data.size) ** 2))
@@ -68,6 +70,7 @@ class Analytic(SeriesPrior):
     a: Spec = None
     scale: Spec = None
     stan_kind = 2
+    formula = "analytic_sd"
 
     def hypers(self, data: SeriesScales) -> tuple[Hyper, ...]:
         a = Hyper("a", chosen(self.a, LogNormal(-3.0, 2.5)), 0.01 / data.n**2, 20.0)
@@ -84,6 +87,7 @@ class SquaredExponentialType(SeriesPrior):
     a: Spec = None
     scale: Spec = None
     stan_kind = 3
+    formula = "exponential_sd"
 
     def hypers(self, data: SeriesScales) -> tuple[Hyper, ...]:
         a = Hyper("a", chosen(self.a, LogNormal(1.5, 1.5)), 0.1, 10.0 * data.n)
@@ -100,6 +104,7 @@ class Sieve(SeriesPrior):
     terms: int | Geometric | None = None
     scale: Spec = None
     stan_kind = 4
+    formula = "sieve_sd"
     MAX_TERMS = 2000
 
     def __post_init__(self) -> None:
@@ -123,6 +128,7 @@ class HeavyTailed(SeriesPrior):
     df: float = 3.0
     scale: Spec = 1.0
     stan_kind = 5
+    formula = "heavy_tailed_sd"
 
     def __post_init__(self) -> None:
         super().__post_init__()

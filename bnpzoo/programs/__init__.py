@@ -1,14 +1,14 @@
-"""Each solver's density again, for PyMC and for Stan."""
+"""Each model again, for PyMC and for Stan: fast programs, one for each solver, and plain ones."""
 
 from ..solvers.base import Solver
-from .base import Program
+from .fast import FastProgram
 from .features import FeatureProgram, NonGaussianProgram, RotatedProgram
 from .grouped import GroupedProgram
 from .schrodinger import SchrodingerProgram
 from .sequence import SequenceProgram, SieveProgram, StudentProgram
 from .statespace import StateSpaceProgram
 
-_PROGRAMS: dict[type, type[Program]] = {
+_PROGRAMS: dict[type, type[FastProgram]] = {
     kind.__annotations__["solver"]: kind
     for kind in (
         FeatureProgram,
@@ -24,5 +24,5 @@ _PROGRAMS: dict[type, type[Program]] = {
 }
 
 
-def program_for(solver: Solver) -> Program:
-    return next(_PROGRAMS[kind] for kind in type(solver).__mro__ if kind in _PROGRAMS)(solver)
+def fast_program(solver: Solver) -> type[FastProgram]:
+    return next(_PROGRAMS[kind] for kind in type(solver).__mro__ if kind in _PROGRAMS)

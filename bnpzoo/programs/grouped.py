@@ -7,12 +7,12 @@ import numpy as np
 
 from .._common import Tensor, Theta
 from ..solvers.grouped import Grouped
-from .base import Program, pymc_residual
-from .features import variance_data
+from .fast import FastProgram, Normal, Roles, pymc_residual
+from .features import variance_data, variance_roles
 
 
 @dataclass
-class GroupedProgram(Program):
+class GroupedProgram(FastProgram):
     solver: Grouped
     pymc_mode = "NUMBA"  # the C backend would loop over the groups in Python
 
@@ -35,7 +35,7 @@ class GroupedProgram(Program):
         ]
         return half_logdet, arms, s[:-1]
 
-    def pymc(self, theta: Theta, form: str) -> None:
+    def pymc(self, theta: Theta) -> None:
         import pymc as pm
         import pytensor.tensor as pt
 
@@ -43,12 +43,12 @@ class GroupedProgram(Program):
         pm.Potential("y", -groups - sum(pt.log(pt.diag(L)[:-1]).sum() for L in arms))
         pymc_residual(theta["sigma"], sum(L[-1, -1] ** 2 for L in arms), self.solver.dof)
 
-    def pymc_conditional(self, theta: Theta) -> None:
+    def pymc_conditional(self, theta: Theta, normal: Normal) -> None:
         import pymc as pm
         import pytensor.tensor as pt
 
         _, arms, s = self._pymc_arms(theta)
-        z = pm.Normal("z", shape=(len(arms), self.solver.Z.shape[2] - 1))
+        z = normal("z", shape=(len(arms), self.solver.Z.shape[2] - 1))
         solve = pt.linalg.solve_triangular
         coef = [
             solve(L[:-1, :-1].T, L[-1, :-1] + theta["sigma"] * z[a], lower=False)
@@ -56,16 +56,22 @@ class GroupedProgram(Program):
         ]
         pm.Deterministic("coef", s * pt.stack(coef))
 
-    def stan(self, form: str) -> tuple[str, dict[str, Any]]:
+    def stan(self) -> tuple[str, dict[str, Any]]:
         own = self.solver
         groups, rows, terms = own.R.shape
         sizes = {"P": own.p, "A": own.arms, "G": groups, "M": rows, "J": terms, "dof": own.dof}
         data = {"arm": own.arm + 1, "R": own.R, "Z": own.Z, "rest": own.rest}
-        deviations = variance_data(own.deviations, own.hypers)
+        deviations = variance_data(own.deviations)
         data |= {
             f"group_{key}": deviations[key] for key in ("B", "W", "layout", "omega", "cell", "span")
         }
-        return "grouped_marginal", variance_data(own.design, own.hypers) | sizes | data
+        return "grouped_marginal", variance_data(own.design) | sizes | data
 
-    def variables(self, form: str) -> tuple[str, ...]:
+    @property
+    def roles(self) -> Roles:
+        groups = {f"group_{k}": v for k, v in variance_roles(self.solver.deviations).items()}
+        return variance_roles(self.solver.design) | groups | {"sigma": "sigma"}
+
+    @property
+    def variables(self) -> tuple[str, ...]:
         return ("coef",)

@@ -60,7 +60,7 @@ def _filter(T: Array, Q: Array, variance: Array, seen: Array, Y: Array, push: Ar
 
 @kernel
 def _smooth(
-    T: Array, Q: Array, variance: Array, seen: Array, X: Array, y: Array, push: Array
+    T: Array, Q: Array, variance: Array, y: Array, seen: Array, X: Array, push: Array
 ) -> tuple:
     (n, d, _), p = T.shape, X.shape[1]
     Y = np.empty((n, p + 1))
@@ -89,7 +89,7 @@ def _smooth(
         np.zeros((d, d)),
         np.zeros((d, p + 1)),
     )
-    Ng = np.zeros(d)
+    Ng, dy = np.zeros(d), np.zeros(n)
     for i in range(n - 1, -1, -1):
         fitted[i] = a[i + 1, 0, p]
         for j in range(d):
@@ -108,6 +108,7 @@ def _smooth(
                 u -= gain[i, j] * r[j, k]
             r[0, k] += u
             dvariance[i] += u * u / 2
+            dy[i] = -u  # the last column's stays
         dvariance[i] -= curvature / 2
         for j in range(d):
             N[0, j] -= Ng[j]
@@ -126,11 +127,11 @@ def _smooth(
         r, moved = moved, r
         _multiply(N, T[i], work)
         _multiply(T[i].T, work, N)
-    return logp, dT, dQ, dvariance, fitted
+    return logp, dT, dQ, dvariance, dy, fitted
 
 
 class _Smooth(LogDensity):
-    function, gradients, extras = _smooth, 3, 1
+    function, gradients, extras = _smooth, 4, 1
 
 
 class Smoothed(NamedTuple):
@@ -139,8 +140,8 @@ class Smoothed(NamedTuple):
 
 
 def smooth(
-    T: Tensor, Q: Tensor, variance: Tensor, seen: Array, X: Array, y: Tensor, push: Tensor
+    T: Tensor, Q: Tensor, variance: Tensor, y: Tensor, seen: Array, X: Array, push: Tensor
 ) -> Smoothed:
     """The log likelihood, with beta integrated out, and the posterior mean of y less its noise."""
-    logp, *_, fitted = _Smooth()(T, Q, variance, seen, X, y, push)
+    logp, *_, fitted = _Smooth()(T, Q, variance, y, seen, X, push)
     return Smoothed(logp, fitted)

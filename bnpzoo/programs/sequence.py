@@ -9,14 +9,14 @@ from .._common import Tensor, Theta
 from ..solvers.sequence import Sequence
 from ..solvers.sieve import SieveSequence
 from ..solvers.student import StudentSequence
-from .base import Program, pymc_residual, pymc_state
+from .fast import FastProgram, Normal, Roles, pymc_residual, pymc_state
 
 
 @dataclass
-class SequenceProgram(Program):
+class SequenceProgram(FastProgram):
     solver: Sequence
 
-    def pymc(self, theta: Theta, form: str) -> None:
+    def pymc(self, theta: Theta) -> None:
         import pymc as pm
         import pytensor.tensor as pt
 
@@ -24,12 +24,12 @@ class SequenceProgram(Program):
             self.solver.variance(pt, theta, self.solver.index),
             theta["sigma"] ** 2 / self.solver.n,
         )
-        if form == "marginal":
+        if self.form == "marginal":
             pm.Normal(
                 "obs", 0, pt.sqrt(self.solver.kappa**2 * prior + noise), observed=self.solver.obs
             )
         else:
-            if form == "centered":
+            if self.form == "centered":
                 z = self._pymc_prior("z", pt.sqrt(prior) / self.solver.unit)
                 coef = pm.Deterministic("coef", self.solver.unit * z)
             else:
@@ -43,14 +43,14 @@ class SequenceProgram(Program):
 
         return pm.Normal(name, 0, sd, shape=len(self.solver.obs))
 
-    def pymc_conditional(self, theta: Theta) -> None:
+    def pymc_conditional(self, theta: Theta, normal: Normal) -> None:
         import pymc as pm
         import pytensor.tensor as pt
 
         mean, var = self.solver.conditional(pt, theta)
-        pm.Deterministic("coef", mean + pt.sqrt(var) * pm.Normal("z", shape=len(self.solver.obs)))
+        pm.Deterministic("coef", mean + pt.sqrt(var) * normal("z", shape=len(self.solver.obs)))
 
-    def stan(self, form: str) -> tuple[str, dict[str, Any]]:
+    def stan(self) -> tuple[str, dict[str, Any]]:
         data = {
             "K": len(self.solver.obs),
             "obs": self.solver.obs,
@@ -61,12 +61,18 @@ class SequenceProgram(Program):
             "residual_ss": self.solver.residual_ss,
             "residual_dof": self.solver.residual_dof,
         }
-        if form == "marginal":
+        if self.form == "marginal":
             return "sequence_marginal", data | {"S": 0, "terms": [], "log_prob_terms": []}
-        latent = {"centered": int(form == "centered"), "df": 0, "unit": self.solver.unit}
+        latent = {"centered": int(self.form == "centered"), "df": 0, "unit": self.solver.unit}
         return "sequence_latent", data | latent
 
-    def variables(self, form: str) -> tuple[str, ...]:
+    @property
+    def roles(self) -> Roles:
+        shape = "a" if hasattr(self.solver.prior, "a") else "alpha"
+        return {"alpha": shape, "scale": "scale", "sigma": "sigma"}
+
+    @property
+    def variables(self) -> tuple[str, ...]:
         return ("coef",)
 
 
@@ -89,17 +95,18 @@ class SieveProgram(SequenceProgram):
         beyond = pt.concatenate([without[::-1].cumsum()[::-1], [0.0]])
         return log_prob + with_term.cumsum()[terms - 1] + beyond[terms]
 
-    def pymc(self, theta: Theta, form: str) -> None:
+    def pymc(self, theta: Theta) -> None:
         import pymc as pm
 
         pm.Potential("obs", pm.math.logsumexp(self._pymc_states(theta)))
         pymc_residual(theta["sigma"], self.solver.residual_ss, self.solver.residual_dof)
 
-    def pymc_conditional(self, theta: Theta) -> None:
+    def pymc_conditional(self, theta: Theta, normal: Normal) -> None:
         terms = pymc_state(theta["terms"], self._pymc_states(theta))[1]
-        super().pymc_conditional(theta | {"terms": terms})
+        super().pymc_conditional(theta | {"terms": terms}, normal)
 
-    def variables(self, form: str) -> tuple[str, ...]:
+    @property
+    def variables(self) -> tuple[str, ...]:
         return ("coef", "terms")
 
 
@@ -112,6 +119,6 @@ class StudentProgram(SequenceProgram):
 
         return pm.StudentT(name, nu=self.solver.df, mu=0, sigma=sd, shape=len(self.solver.obs))
 
-    def stan(self, form: str) -> tuple[str, dict[str, Any]]:
-        name, data = super().stan(form)
+    def stan(self) -> tuple[str, dict[str, Any]]:
+        name, data = super().stan()
         return name, data | {"df": self.solver.df}

@@ -9,13 +9,13 @@ from .._common import Array, Tensor, Theta
 from ..bases.block import monomials
 from ..gaussian import kalman, markov
 from ..solvers.statespace import FOREVER, StateSpace
-from .base import Program, pymc_residual
+from .fast import FastProgram, Normal, Roles, pymc_residual
 
 MAX_LATENT = 1000
 
 
 @dataclass
-class StateSpaceProgram(Program):
+class StateSpaceProgram(FastProgram):
     solver: StateSpace
 
     def _pymc_dynamics(self, theta: Theta) -> tuple[list[Tensor], Tensor]:
@@ -37,7 +37,8 @@ class StateSpaceProgram(Program):
             drive[k] = drive[k] + theta["sigma"] ** 2 * added if added.any() else drive[k]
         return markov.transition(pt, dt, rate, len(drive)), markov.innovation(pt, dt, rate, drive)
 
-    def _pymc_smooth(self, theta: Theta, knots: kalman.Knots, noise: Tensor = None) -> Any:
+    def smoothed(self, theta: Theta, knots: kalman.Knots, noise: Tensor = None) -> Any:
+        """The log likelihood, and the curve's mean or, given standard normal `noise`, a draw."""
         import pytensor.tensor as pt
 
         from .kalman_op import smooth
@@ -60,7 +61,7 @@ class StateSpaceProgram(Program):
             ]
             root = markov.stacked(pt, markov.cholesky(pt, safe)) * ~still[:, None, None]
             push = (root * noise[:, None, :-1]).sum(axis=-1)
-        return smooth(markov.stacked(pt, T), markov.stacked(pt, Q), variance, seen, X, y, push)
+        return smooth(markov.stacked(pt, T), markov.stacked(pt, Q), variance, y, seen, X, push)
 
     def _pymc_add_ar1(
         self, theta: Theta, knots: kalman.Knots, T: markov.Matrix, Q: markov.Matrix
@@ -76,21 +77,21 @@ class StateSpaceProgram(Program):
         T[0][-1] = load * kept - T[0][0] * np.r_[0, load[:-1]]
         Q[0][0], Q[0][-1], Q[-1][0] = Q[0][0] + load**2 * fresh, load * fresh, load * fresh
 
-    def pymc(self, theta: Theta, form: str) -> None:
+    def pymc(self, theta: Theta) -> None:
         import pymc as pm
 
         knots, rows = self.solver.knots, self.solver.rows
-        if form == "marginal":
-            pm.Potential("y", self._pymc_smooth(theta, knots).logp)
+        if self.form == "marginal":
+            pm.Potential("y", self.smoothed(theta, knots).logp)
+            pymc_residual(self.solver.white_sd(theta), rows.residual_ss, rows.residual_dof)
         else:
-            mean = self._pymc_states(theta, form)[:, 0]
+            mean = self._pymc_states(theta)[:, 0]
             if knots.X.size:
                 beta = self._unit * pm.Flat("beta_std", shape=knots.X.shape[1])
                 mean = mean + knots.X @ pm.Deterministic("beta", beta)
-            pm.Normal("y", mean, theta["sigma"] / np.sqrt(rows.weight), observed=rows.y)
-        pymc_residual(self.solver.white_sd(theta), rows.residual_ss, rows.residual_dof)
+            self.observe(mean, theta["sigma"])
 
-    def _pymc_states(self, theta: Theta, form: str) -> Tensor:
+    def _pymc_states(self, theta: Theta) -> Tensor:
         import pymc as pm
         import pytensor.tensor as pt
 
@@ -99,7 +100,7 @@ class StateSpaceProgram(Program):
         L, first = markov.cholesky(pt, Q), pt.zeros((1, d))
         if self.solver.flat_start:
             first = self._unit * pm.Flat("first_std", shape=(1, d))
-        if form == "centered":
+        if self.form == "centered":
             later = self._unit * pm.Flat("later_std", shape=(len(t) - skip, d))
             previous = pt.concatenate([first, later[:-1]])
             z: list[Tensor] = []
@@ -118,35 +119,35 @@ class StateSpaceProgram(Program):
         rows = [sum(carry[a][b] * (lag >= 0) @ push[:, b] for b in range(a, d)) for a in range(d)]
         return pm.Deterministic("state", pt.stack(rows, axis=1))
 
-    def pymc_conditional(self, theta: Theta) -> None:
+    def pymc_conditional(self, theta: Theta, normal: Normal) -> None:
         import pymc as pm
 
         space = self.solver
         (knots, asked), count = space.knots_to_draw(), space.rows.Z.shape[1]
-        noise = pm.Normal("z", shape=(len(knots.t), space.d + bool(space.correlation) + 1))
-        drawn = self._pymc_smooth(theta, knots, noise).fitted[asked]
+        noise = normal("z", shape=(len(knots.t), space.d + bool(space.correlation) + 1))
+        drawn = self.smoothed(theta, knots, noise).fitted[asked]
         pm.Deterministic("f", space.offset + drawn[count:])
         if count:
             pm.Deterministic("gamma", drawn[:count] - drawn[count])
 
-    def stan(self, form: str) -> tuple[str, dict[str, Any]]:
+    def stan(self) -> tuple[str, dict[str, Any]]:
         space, rows = self.solver, self.solver.rows
         data = {
             "d": space.d,
             "kind": space.prior.stan_kind,
             "span": space.span,
-            "H_prior": len(space.term.hyper_names),
             "P": space.knots.X.shape[1],
             "residual_ss": rows.residual_ss,
             "residual_dof": rows.residual_dof,
         }
-        if form == "marginal":
+        if self.form == "marginal":
             knots, asked = space.knots_to_draw()
             sizes = {"N": len(knots.t), "M": len(asked), "L": len(knots.load), "C": rows.Z.shape[1]}
             curve = {"asked": asked + 1, "y_offset": space.offset}
+            curve["has_nugget"] = int(any(h.name == "nugget" for h in self.hypers))
             return "statespace_marginal", data | self._stan_knots(knots) | sizes | curve
         self._latent_skip()
-        latent = {"N": len(space.t), "centered": int(form == "centered"), "unit": self._unit}
+        latent = {"N": len(space.t), "centered": int(self.form == "centered"), "unit": self._unit}
         return "statespace_latent", data | self._stan_knots(space.knots) | latent
 
     def _stan_knots(self, knots: kalman.Knots) -> dict[str, Any]:
@@ -158,8 +159,15 @@ class StateSpaceProgram(Program):
             "added": added,
         }
 
-    def variables(self, form: str) -> tuple[str, ...]:
-        if form == "marginal":
+    @property
+    def roles(self) -> Roles:
+        own = {name: self.solver.term.prefix + name for name in ("alpha", "length", "scale")}
+        noise = ("noise_length", "nugget", "sigma") if self.form == "marginal" else ("sigma",)
+        return {**own, **{name: name for name in noise}}
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        if self.form == "marginal":
             return ("f", "gamma") if self.solver.rows.Z.size else ("f",)
         return ("state", "beta") if self.solver.knots.X.size else ("state",)
 

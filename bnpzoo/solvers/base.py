@@ -93,6 +93,13 @@ class Solver:
         laws = (self.given(nodes_of(theta, p), nodes_of(variables, p), query) for p in parts)
         return np.concatenate([draw(law, rng) for law in laws])
 
+    def prior_variables(self, theta: Theta, rng: np.random.Generator) -> Variables:
+        """A draw from the prior at each node. Flat coefficients are zero."""
+        raise NotImplementedError
+
+    def prior_curves(self, theta: Theta, query: Query, rng: np.random.Generator) -> Array:
+        return self.draw_given(theta, self.prior_variables(theta, rng), query, rng)
+
     def node_size(self, points: int) -> float:
         """How many numbers one node of `curve` holds."""
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""Regression on features. Stan twins: basis_marginal.stan and basis_latent.stan.
+"""Regression on features.
 
     coef_j ~ N(0, l_j),   beta flat
     eta    = offset + X beta + Phi coef
@@ -220,6 +220,10 @@ class FeatureSpace(Solver):
     def _finish(self, theta: Theta, query: Query, laws: Nodewise) -> Gaussians:
         laws.mean += self.offset * self.design.level(query)
         return laws
+
+    def prior_variables(self, theta: Theta, rng: np.random.Generator) -> Variables:
+        sd = np.sqrt(self.design.variance(np, columns(theta)))
+        return {"coef": sd * rng.standard_normal(sd.shape), "beta": np.zeros((len(sd), self.flat))}
 
     def node_size(self, points: int) -> float:
         return 4 * points

@@ -1,4 +1,4 @@
-"""Regression with many groups, or with separate arms. Stan twin: grouped_marginal.stan.
+"""Regression with many groups, or with separate arms.
 
     eta_i = offset + [X_i, Phi_i] coef_a(i) + Psi_i d_g(i),     for row i of arm a and group g
     coef_a: flat on X, N(0, l_j) on Phi;     d_gk ~ N(0, m_k)
@@ -261,6 +261,11 @@ class Grouped(Solver):
         return Nodewise(
             mean, var, found.noise_size, lambda k, z: sigma[k] * loads(keys[k]).noise(z)
         )
+
+    def prior_variables(self, theta: Theta, rng: np.random.Generator) -> Variables:
+        """Of the shared terms. A group's own curve would still be drawn given its data."""
+        sd = np.pad(np.sqrt(self.design.variance(np, columns(theta))), ((0, 0), (self.p, 0)))
+        return {"coef": rng.normal(0, np.repeat(sd[:, None], self.arms, axis=1))}
 
     def node_size(self, points: int) -> float:
         return 3 * self.rest.size + 2 * points

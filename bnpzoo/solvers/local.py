@@ -140,6 +140,9 @@ class LocalStateSpace(StateSpace):
     def added_drive(self, t: Array) -> Array:
         return patches.local(self.held, self.layout)[self._cell_of(t), 2:, 0]
 
+    def prior_times(self, t: Array) -> Array:
+        return np.union1d(t, self.cells)
+
     def _dynamics(self, theta: Theta, t: Array) -> kalman.Dynamics:
         states, cell, variance = self._states(theta), self._cell_of(t), theta["sigma"] ** 2
         drive, rate = self.prior.dynamics(np, self.span, self.term.own(theta))

@@ -1,4 +1,4 @@
-"""Regression on features with any likelihood. Stan twin: basis_latent.stan.
+"""Regression on features with any likelihood.
 
     coef_j ~ N(0, l_j),   beta flat
     y_i    ~ family(offset + X_i beta + Phi_i coef)

@@ -1,4 +1,4 @@
-"""Regression on features whose coefficients share one variance. Stan twin: rotated_marginal.stan.
+"""Regression on features whose coefficients share one variance.
 
     coef ~ N(0, scale^2 I),   z ~ N(R coef, sigma^2 I),   R = U diag(s) V'
 

@@ -1,4 +1,4 @@
-"""The Schrödinger model. Stan twin: schrodinger.stan.
+"""The Schrödinger model.
 
     coef_i ~ Uniform(-width_i, width_i), or N(0, width_i^2)
     log f  = sum_i coef_i wavelet_i
@@ -67,6 +67,13 @@ class Potential(WaveletSeries):
         else:
             values = np.exp(coef @ wavelets(query.at, self.levels).T)
         return certain(values)
+
+    def prior_variables(self, theta: Theta, rng: np.random.Generator) -> Variables:
+        width = np.exp(self.log_width(np, columns(theta)))
+        return {"coef": width * self.standard_draws(width.shape, rng)}
+
+    def standard_draws(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        return rng.uniform(-1, 1, shape) if self.prior.bounded else rng.standard_normal(shape)
 
     def squares(self, coef: Array) -> Array:
         """The residual sum of squares, for each row of coefficients."""

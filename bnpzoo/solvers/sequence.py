@@ -1,4 +1,4 @@
-"""The Gaussian sequence model. Stan twins: sequence_marginal.stan and sequence_latent.stan.
+"""The Gaussian sequence model.
 
     coef_i ~ N(0, l_i),                       i = 1, 2, ...
     obs_i  ~ N(kappa_i coef_i, sigma^2 / n),  i = 1 .. K
@@ -116,6 +116,13 @@ class Sequence(Solver):
         drawn = slice(K if certain else 0, DRAWN)
         leading = partial(self.basis.leading, t, DRAWN, self.resolution, deriv)
         return Linear(mean, var, terms.part(drawn), lambda: unit * leading()[drawn])
+
+    def prior_variables(self, theta: Theta, rng: np.random.Generator) -> Variables:
+        sd = np.sqrt(self.variance(np, columns(theta), self.index))
+        return {"coef": sd * self.standard_draws(sd.shape, rng)}
+
+    def standard_draws(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        return rng.standard_normal(shape)
 
     def node_size(self, points: int) -> float:
         return 8 * self.resolution + 4 * points

@@ -1,4 +1,4 @@
-"""The sequence model under a sieve prior. Stan twin: sequence_marginal.stan.
+"""The sequence model under a sieve prior.
 
 coef_i ~ N(0, scale^2) for i <= terms, else 0;     terms is summed out.
 """

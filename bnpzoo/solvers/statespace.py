@@ -1,4 +1,4 @@
-"""Regression with a Markov prior. Stan twins: statespace_marginal.stan, statespace_latent.stan.
+"""Regression with a Markov prior.
 
     state_i ~ N(T(dt_i) state_(i-1), Q(dt_i))       T and Q: see gaussian/markov.py
     f(t_i)  = offset + state_i[0] + sum_k beta_k t_i^k,     beta flat
@@ -12,7 +12,7 @@ where that stands in for the polynomial's lower terms; else it grew from zero ov
 
 import math
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from ..hyperpriors import Hyper
 from ..likelihoods.autoregression import AR1
 from ..terms.contrast import Query
 from ..terms.smooth import Smooth
-from .base import Solver, Variables, draw, nodes_of
+from .base import Solver, Variables, columns, draw, nodes_of
 from .design import Design, values_of
 
 FOREVER = 1e30
@@ -241,6 +241,31 @@ class StateSpace(Solver):
             )
         raised, f = np.hsplit(np.concatenate(drawn), [count])
         return {"f": self.offset + f, "gamma": raised - f[:, :1]}
+
+    def prior_times(self, t: Array) -> Array:
+        """Sorted times, with any at which the prior's drives change."""
+        return np.unique(t)
+
+    def prior_steps(self, theta: Theta, t: Array, parts: Any = (1, 1)) -> tuple[Array, Array]:
+        """T, and the root of Q, for each node on the way to each of `prior_times`.
+
+        `parts` weighs the prior's own drives, and the added ones. A flat first state is zero.
+        """
+        drive, rate = self.prior.dynamics(np, self.span, self.term.own(columns(theta)))
+        added = self.added_drive(t).T[:, None] * theta["sigma"][:, None] ** 2
+        lead = self._knots(t, t, t, np.empty((len(t), 0)), t[:0]).lead
+        dt = np.r_[max(lead, 0), np.diff(self.clock(t))]
+        drives = [parts[0] * own + parts[1] * more for own, more in zip(drive, added)]
+        T, Q = markov.transition(np, dt, rate, self.d), markov.innovation(np, dt, rate, drives)
+        roots = markov.stacked(np, markov.cholesky(np, Q))
+        return np.broadcast_to(markov.stacked(np, T), roots.shape), roots
+
+    def prior_curves(self, theta: Theta, query: Query, rng: np.random.Generator) -> Array:
+        t, paths = self.prior_times(self.time(query.at)), []
+        for part in batches(len(theta["sigma"]), 1e5 / len(t), "draws"):
+            T, roots = self.prior_steps(nodes_of(theta, part), t)
+            paths.append(markov.paths(T, roots @ rng.standard_normal((*T.shape[:-1], 1)))[..., 0])
+        return self.offset + np.concatenate(paths)[:, np.searchsorted(t, self.time(query.at))]
 
     def node_size(self, points: int) -> float:
         points += 512  # for a mean over the data

@@ -1,4 +1,4 @@
-"""The sequence model under a heavy-tailed prior. Stan twin: sequence_latent.stan.
+"""The sequence model under a heavy-tailed prior.
 
     coef_i ~ StudentT(df, 0, sqrt(l_i)),  that is,  N(0, l_i tau_i) with 1 / tau_i ~ Gamma(df/2, df/2)
 
@@ -101,6 +101,9 @@ class StudentSequence(Sequence):
             second[kind] = (chance * (var + (mean - first[kind, :, None]) ** 2)).sum(axis=1)
         count = np.ones(len(self.obs))
         return ScaleMixtures(first[alike], second[alike], count, lambda node: table(alike[node]))
+
+    def standard_draws(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        return rng.standard_t(self.df, shape)
 
     def unseen(self, theta: Theta, i: Array) -> Array:
         """Coefficients with no data are drawn as normals with the prior's variance."""

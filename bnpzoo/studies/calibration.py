@@ -59,7 +59,7 @@ class _Trial:
         """Each quantity's rank, as a number in (0, 1); or why the fit failed."""
         model, rng = self.model, runner.generator(self.seed, "calibration", number)
         name = "f" if isinstance(model, TermModel) else "coef"
-        theta = simulation.prior_hypers(model, rng)
+        theta = {h.name: h.draw(1, rng) for h in model.hypers()}
         truth, data = simulation.simulator(model)(model, theta, rng)
         try:
             other = simulation.with_data(model, data, theta, rng)
@@ -182,7 +182,7 @@ def calibration_study(
         raise ValueError(
             f"engine={engine!r} fits another prior, so it cannot be calibrated on this one"
         )
-    algorithm = choose_sampler(engine, sampler)
+    algorithm = choose_sampler(engine, sampler, form)
     draws = (1000 if algorithm else RANKED) if draws is None else draws
     options = {
         "engine": engine,

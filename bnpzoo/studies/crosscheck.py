@@ -15,7 +15,10 @@ from scipy import special
 from .. import _arviz
 from .._common import Array, Theta
 from ..engines.exact import Hyperposterior
+from ..hyperpriors import Hyper, fix
+from ..models.base import Model
 from ..planning.support import TABLE
+from ..posterior.exported import adopt, is_plain
 from ..posterior.fits import Fit, MixtureFit
 from ..posterior.fitting import fit as fit_model
 from ..sets import plots
@@ -187,7 +190,8 @@ class Reference:
             for test in margin.tests:
                 values = margin.statistic(test, draws[..., k])
                 z = deviate(test, scores[..., k], count)
-                rows.append((margin.name, test, *values, z, min(ess[k], margin.size)))
+                error = (values[1] - values[0]) / margin.sd
+                rows.append((margin.name, test, *values, z, min(ess[k], margin.size), error))
         return Report(rows, self.name)
 
 
@@ -218,11 +222,13 @@ class Report:
 
     @cached_property
     def table(self) -> Any:
-        """A pandas DataFrame of every comparison. z is in Monte Carlo standard errors."""
+        """A pandas DataFrame of every comparison. `z` is in Monte Carlo standard errors, and
+        `error` in posterior sds.
+        """
         import pandas as pd
 
         return pd.DataFrame(
-            self.rows, columns=["quantity", "statistic", "exact", "sampled", "z", "ess"]
+            self.rows, columns=["quantity", "statistic", "exact", "sampled", "z", "ess", "error"]
         )
 
     @property
@@ -254,12 +260,14 @@ class Report:
             f"{len(self.rows)} comparisons; largest |z| {self.table['z'].abs().max():.1f}, limit "
             f"{self.threshold:.1f}; least effective sample size {self.table['ess'].min():.0f}, "
             f"{LEAST_ESS} needed. The worst of each kind:",
-            f"{'quantity':<16}{'statistic':<10}{'exact':>12}{'sampled':>12}{'z':>7}{'ESS':>7}",
+            f"{'quantity':<16}{'statistic':<10}{'exact':>12}{'sampled':>12}{'z':>7}{'ESS':>7}"
+            f"{'sds':>7}",
         ]
-        for name, test, exact, sampled, z, ess in self._worst().itertuples(index=False):
+        for name, test, exact, sampled, z, ess, error in self._worst().itertuples(index=False):
             flag = "  <--" if abs(z) > self.threshold else ""
             lines.append(
-                f"{name:<16}{test:<10}{exact:>12.5g}{sampled:>12.5g}{z:>7.1f}{ess:>7.0f}{flag}"
+                f"{name:<16}{test:<10}{exact:>12.5g}{sampled:>12.5g}{z:>7.1f}{ess:>7.0f}"
+                f"{error:>7.2f}{flag}"
             )
         return "\n".join(lines)
 
@@ -284,10 +292,13 @@ class Report:
 def crosscheck(fit: Fit, idata: Any = None) -> Report:
     """Compare a fit's draws, or other draws `idata` for the same model, with the exact posterior.
 
+    `idata` may come from the model's export, in either language.
     A right sampler is called wrong about 0.5% of the time.
     """
     if not isinstance(fit, Fit):
         raise TypeError(f"crosscheck takes a Fit, which knows its model, not {type(fit).__name__}")
+    if idata is not None and is_plain(idata):
+        fit, idata = adopt(fit, idata), None
     return reference_for(fit).check(fit.idata if idata is None else idata)
 
 
@@ -297,13 +308,20 @@ def weighted_reference(fit: Fit) -> Reference | None:
     return Reference.from_draws(fit, *found) if found else None
 
 
+def held_exact(model: Model, hypers: tuple[Hyper, ...], method: str, form: str | None) -> Fit:
+    """Given what a sampler is given: these hyperparameters, and any most probable warp and patches."""
+    model = model.sampled_as(form)
+    held = Hyperposterior(model.solver, hypers, method)
+    return fit_model(model, method, "exact", seed=0, _searched=held)
+
+
 def reference_for(fit: Fit) -> Reference:
     """The exact posterior, or failing that the best stand-in for it."""
     if "exact" in TABLE[fit.model.entry].engines:
-        exact = fit
-        if fit.engine != "exact":  # given the same warp and patches, if the prior has any
-            held = Hyperposterior(fit.model.solver, fit.hypers, fit.method)
-            exact = fit_model(fit.model, fit.method, "exact", seed=0, _searched=held)
+        hypers, form = fit.hypers, fit.settings.form
+        if form == "plain" and fit.method != "hb":  # its own rows may have another maximiser
+            hypers = fix(hypers, **fit.hyper)
+        exact = fit if fit.engine == "exact" else held_exact(fit.model, hypers, fit.method, form)
         assert isinstance(exact, MixtureFit)
         return Reference.exact(exact)
     if found := weighted_reference(fit):

@@ -3,11 +3,11 @@
 from os import PathLike
 from typing import Any
 
-from . import calibration, compare, coverage_table, journal
+from . import calibration, comparison, coverage_table, journal
 
 _SUMMARIES = {
     "calibration": calibration.summarise,
-    "comparison": compare.summarise,
+    "comparison": comparison.summarise,
     "coverage": coverage_table.summarise,
 }
 

@@ -13,7 +13,7 @@ from ..posterior.fits import Fit
 from ..posterior.fitting import fit
 from ..sets.ball import credible_ball
 from ..sets.band import credible_band
-from .crosscheck import LEVEL, Reference, Report, reference_for, weighted_reference
+from .crosscheck import LEVEL, Reference, Report, held_exact, reference_for, weighted_reference
 
 DRAWS = 20_000  # exact ones, to weigh a set with: a mass near 0.95 has standard error 0.0015
 LONG_RUN = 5000  # draws in each of four chains, where there is no exact posterior
@@ -54,9 +54,11 @@ def _long_run(model: Model, method: str) -> tuple[Fit, Reference]:
 class Judge:
     """One model's posterior, worked out once, against which many sets of draws are scored."""
 
-    def __init__(self, model: Model, method: str) -> None:
+    def __init__(self, model: Model, method: str, form: str | None = None) -> None:
+        """A plain `form` has a posterior of its own, as it may hold some hyperparameters."""
         if "exact" in TABLE[model.entry].engines:
-            self.fit = fit(model, method, "exact", seed=0)
+            hypers = model.program(form).hypers if form == "plain" else model.hypers()
+            self.fit: Fit = held_exact(model, hypers, method, form)
             self.reference = reference_for(self.fit)
         else:
             self.fit, self.reference = _long_run(model, method)

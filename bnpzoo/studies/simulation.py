@@ -8,38 +8,21 @@ import numpy as np
 from .._common import Array, Theta, changed
 from ..models.base import Model
 from ..models.with_terms import TermModel
-from ..solvers.base import columns, draw, nodes_of
+from ..solvers.base import nodes_of
 from ..solvers.sequence import Sequence
 from ..terms.contrast import Query
 
 
-def prior_hypers(model: Model, rng: np.random.Generator) -> Theta:
-    def one(h: Any) -> Any:
-        if h.choices:
-            return rng.choice(h.states()[0], p=np.exp(h.states()[1]))
-        return h.prior.quantile(rng.random()) if h.free else h.value
-
-    return {h.name: np.array([one(h)]) for h in model.hypers()}
-
-
 def _sequence(model: Any, theta: Theta, rng: np.random.Generator) -> tuple[Array, Array]:
     s, sigma = model.solver, theta["sigma"]
-    unit = rng.standard_normal(len(s.obs)) if s.normal else rng.standard_t(s.df, len(s.obs))
-    coef = np.sqrt(s.variance(np, columns(theta), s.index))[0] * unit
+    coef = s.prior_variables(theta, rng)["coef"][0]
     return coef, rng.normal(s.kappa * coef, sigma / np.sqrt(s.n))
 
 
 def _rows(model: Any, theta: Theta, rng: np.random.Generator) -> tuple[Array, Array]:
     solver, size, own = model.solver, len(model.grid), nodes_of(theta, 0)
     where = Query(np.r_[model.grid, model.predictor.rows.at])
-    if (
-        "sigma" in theta
-    ):  # with noise this large the data say nothing, so the posterior is the prior
-        deaf = theta | {n: 1e20 * theta["sigma"] for n in ("sigma", "nugget") if n in theta}
-        f = draw(solver.curve(deaf, where), rng)[0]
-    else:
-        sd = np.sqrt(solver.design.variance(np, own))
-        f = solver.design.rows(where)[1] @ rng.normal(0, sd)
+    f = solver.prior_curves(theta, where, rng)[0]
     mean, correlation = model.row_means(f[size:]), model.plan.correlation
     if correlation:
         mean = mean + np.interp(model.points, model.problem.pooled.x, correlation.draw(own, rng))
@@ -50,8 +33,7 @@ def _rows(model: Any, theta: Theta, rng: np.random.Generator) -> tuple[Array, Ar
 def _potential(model: Any, theta: Theta, rng: np.random.Generator) -> tuple[Array, Array]:
     """The Schrödinger model. Nodes that the model's own data miss stay missing."""
     s = model.solver
-    unit = rng.uniform(-1, 1, s.size) if s.prior.bounded else rng.standard_normal(s.size)
-    coef = np.exp(s.log_width(np, theta)) * unit
+    coef = s.prior_variables(theta, rng)["coef"][0]
     obs = np.where(s.seen, rng.normal(s.solutions(coef[None])[0], theta["sigma"]), np.nan)
     return coef, obs.reshape(model.obs.shape)
 

@@ -31,15 +31,15 @@ class Target:
         pm = require("pymc", "pymc")
         self.model = model
         self.parameterization = form = choose(model.entry, "hb", "pymc", parameterization)[1]
-        program = model.to_pymc(form, curve=False)
+        self._program = own = model.program(form)
+        program = own.to_pymc()
         if not program.free_RVs:
             raise ValueError(
                 "with every hyperparameter fixed, the marginal form has nothing to sample; "
                 'learn one, or use parameterization="noncentered"'
             )
-        self._hypers = [h for h in model.hypers() if h.free and not h.choices]
-        wanted = [*(h.name for h in self._hypers), *model.program.variables(form)]
-        self._kept = [name for name in wanted if name in program.named_vars]
+        self._names = {own.alias(h.name): h.name for h in own.learned}
+        self._kept = [n for n in (*self._names, *own.variables) if n in program.named_vars]
         with double_precision():
             point = program.initial_point()
         self.names = [
@@ -53,9 +53,7 @@ class Target:
             outputs, z = pm.pytensorf.join_nonshared_inputs(point, outputs, program.value_vars)
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
-                return pm.compile(
-                    [z], outputs, mode=model.program.pymc_mode, on_unused_input="ignore"
-                )
+                return pm.compile([z], outputs, mode=own.pymc_mode, on_unused_input="ignore")
 
         with double_precision():
             self._density = compiled([program.logp(), program.dlogp()])
@@ -81,7 +79,7 @@ class Target:
         rows = z.reshape(-1, self.dim)
         found = [self._values(rows[k]) for k in counted(len(rows), 500, "draws")]
         return {
-            name: np.reshape(values, z.shape[:-1] + np.shape(values[0]))
+            self._names.get(name, name): np.reshape(values, z.shape[:-1] + np.shape(values[0]))
             for name, values in zip(self._kept, zip(*found))
         }
 
@@ -95,13 +93,15 @@ class Target:
 
     def exact_draws(self, size: int, seed: Any = None) -> Array:
         """Independent draws from the posterior, as (size, dim)."""
+        if self.parameterization == "plain":
+            raise ValueError("the plain form has no exact draws; the other forms have")
         rng, solver = np.random.default_rng(seed), self.model.solver
         theta = self._exact.draw_hypers(whole("size", size, 1), rng)
         if self._exact.diagnostics["route"] == "importance sampling":
             error = self._exact.diagnostics["error"]
             message = f"these hyperparameters are importance-resampled, with error {error:.1g} sd"
             warnings.warn(message, SamplingWarning, stacklevel=2)
-        logs = np.log([theta[h.name] for h in self._hypers]).reshape(-1, size).T
+        logs = np.log([theta[h.name] for h in self._program.learned]).reshape(-1, size).T
         if self.parameterization == "marginal":
             return logs
         if not isinstance(solver, Sequence):
@@ -127,11 +127,11 @@ class Target:
 
     @cached_property
     def _judge(self) -> Judge:
-        return Judge(self.model, "hb")
+        return Judge(self.model, "hb", self.parameterization)
 
     def _with_counts(self, rows: dict[str, Array], size: int, rng: np.random.Generator) -> Theta:
         """Every hyperparameter. A number of terms was summed out, so it is drawn given the rest."""
-        hypers = self.model.hypers()
+        hypers = self._program.hypers
         theta = all_hypers(tuple(h for h in hypers if not (h.choices and h.free)), rows, size)
         for h in (h for h in hypers if h.choices and h.free):
             draw = self._exact.hyperposterior.draw_states
@@ -151,6 +151,7 @@ class Target:
             raise ValueError(
                 "z holds NaN or infinite values, or values so large that they overflow"
             )
+        rows = self._program.restore(rows, rng)
         theta = self._with_counts(rows, z.size // self.dim, rng)
         frame = self._judge.fit.with_shape(*chains.shape[:2])
         return self._judge.score(assemble(frame, theta, rows, {}, rng))

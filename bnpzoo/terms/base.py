@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from .._common import Array, Tensor, Theta, batches, changed, declared
+from .._common import Array, Formula, Tensor, Theta, batches, changed, declared
 from ..data.columns import Column, Reader, nested
 from ..hyperpriors import Hyper, LogNormal, check_spec, chosen
 from ..priors.process import MarkovPrior, Scales
@@ -41,6 +41,7 @@ class Term:
     name: str | None = field(default=None, kw_only=True)
     prefix: str = field(default="", init=False)  # of its hyperparameters' names
     block: Any = field(default=None, init=False)  # its basis, once that is planned
+    role: ClassVar[str] = "term"  # its name in plain programs
     reference: ClassVar[bool] = False  # whether the first level of its factor is held at zero
 
     def __post_init__(self) -> None:
@@ -147,6 +148,13 @@ class Term:
     def stan(self) -> dict[str, Any]:
         """The same for `basis_variance` in stan/functions/spectrum.stan."""
         return {"kind": EQUAL_VARIANCES, "omega": np.zeros(self.size), "cell": np.ones(self.size)}
+
+    def formula(self) -> Formula | None:
+        """For plain programs: a function of its constants and `hyper_names` that gives the sds.
+
+        With none, they learn only `scale`, and hold the rest at their most probable values.
+        """
+        return None
 
     def own(self, theta: Theta) -> Theta:
         """Its hyperparameters, without their prefix."""

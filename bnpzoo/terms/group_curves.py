@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._common import Tensor, Theta
+from .._common import Formula, Tensor, Theta
 from ..bases.spectral import Spectral
 from ..hyperpriors import Hyper, LogNormal, Spec, chosen
 from ..priors.process import Scales
@@ -31,6 +31,7 @@ class GroupCurves(Term):
     within: Any = None
     length: Spec = None
     scale: Spec = None
+    role = "curves"
 
     def hypers(self, data: Scales) -> tuple[Hyper, ...]:
         prior = chosen(self.length, LogNormal(np.log(data.span / 3), 1.0))
@@ -43,6 +44,9 @@ class GroupCurves(Term):
 
     def stan(self) -> dict[str, Any]:
         return {"kind": 10, "omega": self.block.omega, "cell": self.block.cell}
+
+    def formula(self) -> Formula:
+        return "group_sd", {"omega": self.block.omega / self.span, "cell": self.block.cell}
 
     def sizes(self, context: Context) -> Sizes:
         count = int(np.clip(np.median(np.bincount(self.group.codes)) / 2, 12, 24))

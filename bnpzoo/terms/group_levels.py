@@ -18,6 +18,7 @@ class GroupLevels(Term):
     _: KW_ONLY
     within: Any = None
     scale: Spec = None
+    role = "levels"
 
     def features(self, t: Array, deriv: int) -> Array:
         return np.ones((len(t), 1))

@@ -53,6 +53,7 @@ class Series(Term):
     _: KW_ONLY
     terms: int | Geometric | None = None
     scale: Spec = None
+    role = "series"
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._common import Array, Tensor, Theta, changed
+from .._common import Array, Formula, Tensor, Theta, changed
 from ..bases.block import monomials, polynomial
 from ..bases.cubic import CubicSplines, TensorSplines
 from ..bases.eigenfunctions import Eigenfunctions
@@ -67,6 +67,10 @@ class Smooth(Term):
     def periodic(self) -> bool:
         return isinstance(self.prior, Periodic)
 
+    @property
+    def role(self) -> str:  # type: ignore[override]
+        return "season" if self.periodic else "smooth"
+
     @cached_property
     def span(self) -> Any:
         """A thin plate measures distance alike in every direction."""
@@ -114,6 +118,11 @@ class Smooth(Term):
             return super().stan()
         kind = {"kind": self.prior.stan_kind, "d": getattr(self.prior, "order", 1)}
         return kind | {"omega": self.block.omega, "cell": self.block.cell}
+
+    def formula(self) -> Formula | None:
+        if not hasattr(self.block, "omega"):
+            return None
+        return self.prior.formula(self.block.omega, self.block.cell, self.span)
 
     def _cubic(self, context: Context) -> bool:
         return context.additive and type(self.prior) is IntegratedBM and self.prior.times == 1

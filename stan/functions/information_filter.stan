@@ -9,7 +9,7 @@
  * each shock, where w given the state before it and the data is N(-gain * (u, -1), variance).
  */
 tuple(real, array[,] real, array[] real, array[,] row_vector) sweep(
-    data vector dt, data vector y, data vector weight, data matrix X, data vector load,
+    data vector dt, vector y, data vector weight, data matrix X, data vector load,
     data int flat_start, vector dynamics, matrix added, vector noise, data int keep) {
   int N = size(y);
   int d = size(dynamics) - 1;

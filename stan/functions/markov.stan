@@ -1,28 +1,28 @@
 // A Markov prior is the first of a chain of d damped integrators, in time t = x / span:
 //   ds_j = (s_(j+1) - rate s_j) dt + sqrt(drive_j) dW_j.
 
-/** (drive_1, ..., drive_d, rate). theta is the prior's own: (scale), (shape, scale) or
- * (alpha, length, scale). */
-vector markov_dynamics(data int kind, data int d, vector theta, data real span) {
-  real scale2 = square(theta[size(theta)]);
+/** (drive_1, ..., drive_d, rate). Each kind reads only the hyperparameters that it has. */
+vector markov_dynamics(data int kind, data int d, real alpha, real length, real scale,
+                       data real span) {
+  real scale2 = square(scale);
   vector[d + 1] out = rep_vector(0, d + 1);
   if (kind == 1) {  // integrated Brownian motion
     out[d] = scale2 * span ^ (2 * d - 1);
   } else if (kind == 2) {  // Matern, nu = d - 1/2
-    out[d + 1] = sqrt(2 * d - 1) * span / theta[1];
+    out[d + 1] = sqrt(2 * d - 1) * span / length;
     out[d] = scale2 * (2 * out[d + 1]) ^ (2 * d - 1) / choose(2 * d - 2, d - 1);
   } else if (kind >= 10) {  // local, from kind - 10 integrations upwards
-    real rate = 1 / theta[2];
+    real rate = 1 / length;
     real total = 0;
     for (k in (kind - 10):3) {
       real seen = k > 0 ? square(rate) / (square(rate) + 4 * k - 2) : rate / (rate + 1);
-      out[k + 1] = exp(-2 * square(k + 0.5 - fmin(theta[1], 15))) * (50 + 10 * rate) ^ (2 * k);
+      out[k + 1] = exp(-2 * square(k + 0.5 - fmin(alpha, 15))) * (50 + 10 * rate) ^ (2 * k);
       total += out[k + 1] * choose(2 * k, k) / (2 * rate) ^ (2 * k + 1) * seen;
     }
     out = append_row(out[:d] * scale2 / total, rate);
   } else {  // adaptive, from kind - 3 integrations upwards
     vector[6 - kind] k = linspaced_vector(6 - kind, kind - 3, 2);
-    out[(kind - 2):3] = scale2 * 100 .^ (2 * k) .* softmax(-2 * square(k + 0.5 - fmin(theta[1], 15)));
+    out[(kind - 2):3] = scale2 * 100 .^ (2 * k) .* softmax(-2 * square(k + 0.5 - fmin(alpha, 15)));
   }
   return out;
 }

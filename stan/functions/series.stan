@@ -1,11 +1,10 @@
 /**
- * Prior variances l_i of the coefficients. theta is (alpha, scale, sigma), or (scale, sigma).
+ * Prior variances l_i of the coefficients. For kinds 2 and 3, alpha is the prior's `a`.
  * A positive level_variance replaces l_1.
  */
-vector series_variance(data int kind, vector theta, data vector i, data vector log_i,
+vector series_variance(data int kind, real alpha, real scale, data vector i, data vector log_i,
                        data real level_variance) {
-  real alpha = theta[1];
-  real log_scale2 = 2 * log(theta[size(theta) - 1]);
+  real log_scale2 = 2 * log(scale);
   vector[size(i)] log_l;
   if (kind == 1) log_l = log_scale2 - (1 + 2 * alpha) * log_i;      // Sobolev
   if (kind == 2) log_l = log_scale2 - alpha * square(i);            // analytic

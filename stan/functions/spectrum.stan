@@ -1,25 +1,26 @@
 /**
  * Prior variances of the features' coefficients: cell_j S(omega_j), term by term. layout[b] is
- * (kind, d, first and last of its hyperparameters in theta, number of features, number of levels).
+ * (kind, d, number of features, number of levels). shapes[b] is the term's length or alpha, or a
+ * surface's first scale.
  */
-vector basis_variance(vector theta, data array[,] int layout, data vector omega, data vector cell,
-                      data vector span) {
+vector basis_variance(vector shapes, vector scales, data array[,] int layout, data vector omega,
+                      data vector cell, data vector span) {
   int total = 0;
-  for (b in 1:size(layout)) total += layout[b, 5] * layout[b, 6];
+  for (b in 1:size(layout)) total += layout[b, 3] * layout[b, 4];
   vector[total] variance;
   int done = 0;
   int filled = 0;
   for (b in 1:size(layout)) {
     int kind = layout[b, 1];
     int d = layout[b, 2];
-    int count = layout[b, 5];
-    real shape = theta[layout[b, 3]];
-    real scale2 = square(theta[layout[b, 4]]);
+    int count = layout[b, 3];
+    real shape = shapes[b];
+    real scale2 = square(scales[b]);
     vector[count] w = segment(omega, done + 1, count);
     vector[count] width = segment(cell, done + 1, count);
     vector[count] own = zeros_vector(count);
     if (kind <= 5) {  // Markov priors
-      vector[d + 1] dynamics = markov_dynamics(kind, d, theta[layout[b, 3]:layout[b, 4]], span[b]);
+      vector[d + 1] dynamics = markov_dynamics(kind, d, shape, shape, scales[b], span[b]);
       for (k in 1:d) own += dynamics[k] * (square(dynamics[d + 1]) + square(w)) .^ -k;
     } else if (kind == 6) {  // squared exponential
       own = scale2 * sqrt(2 * pi()) * shape / span[b] * exp(-square(shape / span[b] * w) / 2);
@@ -33,7 +34,7 @@ vector basis_variance(vector theta, data array[,] int layout, data vector omega,
       own = (3 + square(shape / span[b] * w)) .^ -2;
       own *= scale2 / dot_product(own, width);
     }
-    for (level in 1:layout[b, 6]) {
+    for (level in 1:layout[b, 4]) {
       variance[(filled + 1):(filled + count)] = width .* own + 1e-260;
       filled += count;
     }

@@ -6,7 +6,6 @@ int<lower=0> P;
 matrix[N, P] X;
 real lead;                               // the state was 0 this long before t[1]; < 0 if it is flat
 int<lower=1, upper=12> kind;             // of prior: see markov_dynamics
-int<lower=1, upper=H> H_prior;           // the prior's own hyperparameters come first
 int<lower=1> d;
 int<lower=0, upper=d> A;
 matrix<lower=0>[N, A] added;             // to each drive on the way to each time, over sigma^2

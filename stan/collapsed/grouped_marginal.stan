@@ -1,4 +1,4 @@
-// Partially pooled curves, all integrated out; the populations are then drawn given theta.
+// Partially pooled curves, all integrated out; the populations are then drawn given the hyperparameters.
 //
 //   coef_a: flat on X, N(0, l_j) on Phi, for each arm a
 //   d_gk ~ N(0, m_k) for each group g
@@ -35,7 +35,7 @@ functions {
   }
 }
 data {
-  #include functions/hyperprior_data.stan
+  vector[4] sigma_prior;
   #include functions/spectrum_data.stan
   int<lower=0> P;  // flat coefficients in each arm
   int<lower=1> A;
@@ -49,32 +49,44 @@ data {
   array[A] matrix[P + K + 1, P + K + 1] rest;
   int<lower=0> group_B;  // the groups' terms, as for the shared ones
   int<lower=0> group_W;
-  array[group_B, 6] int group_layout;
+  array[group_B, 4] int group_layout;
+  array[group_B] vector[4] group_shape_prior, group_scale_prior;
   vector[group_W] group_omega;
   vector[group_W] group_cell;
   vector<lower=0>[group_B] group_span;
 }
 parameters {
-  vector<offset=log_center>[F] log_free;
+  vector[count_free(shape_prior)] shape_raw;
+  vector[count_free(scale_prior)] scale_raw;
+  vector[count_free(group_shape_prior)] group_shape_raw;
+  vector[count_free(group_scale_prior)] group_scale_raw;
+  vector[is_free(sigma_prior)] sigma_raw;
 }
 transformed parameters {
-  vector[H] theta = hyperparameters(log_free, family, args);
+  vector[B] shape = hyperparameters(shape_raw, shape_prior);
+  vector[B] scale = hyperparameters(scale_raw, scale_prior);
+  vector[group_B] group_shape = hyperparameters(group_shape_raw, group_shape_prior);
+  vector[group_B] group_scale = hyperparameters(group_scale_raw, group_scale_prior);
+  real sigma = hyperparameter(sigma_raw, sigma_prior);
   vector[P + K + 1] s = ones_vector(P + K + 1);  // prior sds over sigma
-  s[(P + 1):(P + K)] = sqrt(basis_variance(theta, layout, omega, cell, span)) / theta[H];
+  s[(P + 1):(P + K)] = sqrt(basis_variance(shape, scale, layout, omega, cell, span)) / sigma;
   vector[J] ratio = zeros_vector(J);             // the same for a group's coefficients
-  ratio[:group_W] = sqrt(basis_variance(theta, group_layout, group_omega, group_cell, group_span))
-                    / theta[H];
+  ratio[:group_W] = sqrt(basis_variance(group_shape, group_scale, group_layout, group_omega,
+                                        group_cell, group_span)) / sigma;
 }
 model {
   real half_logdet;
   array[A] matrix[P + K + 1, P + K + 1] L;
   (half_logdet, L) = arms(ratio, s, P, arm, R, Z, rest);
-  theta ~ hyperprior(family, args);
-  target += sum(log_free);  // Jacobian
-  target += -half_logdet - dof * log(theta[H]);
+  shape ~ hyperpriors(shape_prior);
+  scale ~ hyperpriors(scale_prior);
+  group_shape ~ hyperpriors(group_shape_prior);
+  group_scale ~ hyperpriors(group_scale_prior);
+  sigma ~ hyperprior(sigma_prior);
+  target += -half_logdet - dof * log(sigma);
   for (a in 1:A) {
     vector[P + K + 1] pivot = diagonal(L[a]);
-    target += -sum(log(pivot[:(P + K)])) - square(pivot[P + K + 1] / theta[H]) / 2;
+    target += -sum(log(pivot[:(P + K)])) - square(pivot[P + K + 1] / sigma) / 2;
   }
 }
 generated quantities {
@@ -83,7 +95,7 @@ generated quantities {
     int C = P + K;
     array[A] matrix[C + 1, C + 1] L = arms(ratio, s, P, arm, R, Z, rest).2;
     for (a in 1:A) {
-      row_vector[C] v = to_row_vector(normal_rng(L[a, C + 1, :C], theta[H]));
+      row_vector[C] v = to_row_vector(normal_rng(L[a, C + 1, :C], sigma));
       coef[a] = s[:C] .* mdivide_right_tri_low(v, L[a, :C, :C])';
     }
   }

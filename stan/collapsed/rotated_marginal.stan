@@ -17,7 +17,7 @@ functions {
   }
 }
 data {
-  #include functions/hyperprior_data.stan
+  vector[4] scale_prior, sigma_prior;
   int<lower=1> K;
   int<lower=0> P;
   int<lower=1> J;
@@ -41,26 +41,28 @@ transformed data {
   }
 }
 parameters {
-  vector<offset=log_center>[F] log_free;
+  vector[is_free(scale_prior)] scale_raw;
+  vector[is_free(sigma_prior)] sigma_raw;
 }
 transformed parameters {
-  vector[H] theta = hyperparameters(log_free, family, args);
+  real scale = hyperparameter(scale_raw, scale_prior);
+  real sigma = hyperparameter(sigma_raw, sigma_prior);
 }
 model {
-  theta ~ hyperprior(family, args);
-  target += sum(log_free);  // Jacobian
-  target += log_sum_exp(log_prob_terms + designs(s[used], z[used], rest[used], dof, theta[H - 1], theta[H]));
+  scale ~ hyperprior(scale_prior);
+  sigma ~ hyperprior(sigma_prior);
+  target += log_sum_exp(log_prob_terms + designs(s[used], z[used], rest[used], dof, scale, sigma));
 }
 generated quantities {
   int n_terms;
   vector[K] coef;
   vector[P] beta;
   {
-    vector[S] lp = log_prob_terms + designs(s[used], z[used], rest[used], dof, theta[H - 1], theta[H]);
+    vector[S] lp = log_prob_terms + designs(s[used], z[used], rest[used], dof, scale, sigma);
     int j = used[categorical_rng(softmax(lp))];
-    vector[K] spread = 1 ./ (theta[H - 1] ^ -2 + square(s[j] / theta[H]));
+    vector[K] spread = 1 ./ (scale ^ -2 + square(s[j] / sigma));
     n_terms = sizes[j];
-    coef = V[j] * to_vector(normal_rng(spread .* s[j] .* z[j] / square(theta[H]), sqrt(spread)));
-    if (P > 0) beta = beta0 - beta_slope[j] * coef + root * to_vector(normal_rng(zeros_vector(P), theta[H]));
+    coef = V[j] * to_vector(normal_rng(spread .* s[j] .* z[j] / square(sigma), sqrt(spread)));
+    if (P > 0) beta = beta0 - beta_slope[j] * coef + root * to_vector(normal_rng(zeros_vector(P), sigma));
   }
 }

@@ -1,4 +1,4 @@
-// The sequence model with its coefficients integrated out, then drawn given theta.
+// The sequence model with its coefficients integrated out, then drawn given the hyperparameters.
 //
 //   coef_i ~ N(0, l_i)
 //   obs_i  ~ N(kappa_i coef_i, sigma^2 / n)
@@ -15,7 +15,7 @@ functions {
   }
 }
 data {
-  #include functions/hyperprior_data.stan
+  vector[4] alpha_prior, scale_prior, sigma_prior;
   #include functions/sequence_data.stan
   int<lower=0> S;
   array[S] int<lower=1, upper=K> terms;
@@ -27,17 +27,22 @@ transformed data {
   vector[K] kappa2 = square(kappa);
 }
 parameters {
-  vector<offset=log_center>[F] log_free;
+  vector[is_free(alpha_prior)] alpha_raw;
+  vector[is_free(scale_prior)] scale_raw;
+  vector[is_free(sigma_prior)] sigma_raw;
 }
 transformed parameters {
-  vector[H] theta = hyperparameters(log_free, family, args);
+  real alpha = hyperparameter(alpha_raw, alpha_prior);
+  real scale = hyperparameter(scale_raw, scale_prior);
+  real sigma = hyperparameter(sigma_raw, sigma_prior);
 }
 model {
-  vector[K] signal = kappa2 .* series_variance(kind, theta, i, log_i, level_variance);
-  real noise = square(theta[H]) / n;
-  theta ~ hyperprior(family, args);
-  target += sum(log_free);  // Jacobian
-  residual_ss ~ residual(residual_dof, theta[H]);
+  vector[K] signal = kappa2 .* series_variance(kind, alpha, scale, i, log_i, level_variance);
+  real noise = square(sigma) / n;
+  alpha ~ hyperprior(alpha_prior);
+  scale ~ hyperprior(scale_prior);
+  sigma ~ hyperprior(sigma_prior);
+  residual_ss ~ residual(residual_dof, sigma);
   if (S == 0) {
     obs ~ normal(0, sqrt(signal + noise));
   } else {
@@ -49,8 +54,8 @@ generated quantities {
   int n_terms = K;
   vector[K] coef = rep_vector(0, K);
   {
-    vector[K] l = series_variance(kind, theta, i, log_i, level_variance);
-    real noise = square(theta[H]) / n;
+    vector[K] l = series_variance(kind, alpha, scale, i, log_i, level_variance);
+    real noise = square(sigma) / n;
     vector[K] gain = l ./ (kappa2 .* l + noise);
     if (S > 0) {
       vector[S] lp = log_prob_terms + sieve_gain(obs, kappa2 .* l, noise, terms);

@@ -7,7 +7,7 @@ functions {
   #include functions/series.stan
 }
 data {
-  #include functions/hyperprior_data.stan
+  vector[4] alpha_prior, scale_prior, sigma_prior;
   #include functions/sequence_data.stan
   int<lower=0, upper=1> centered;
   real<lower=0> df;  // 0 for a normal prior
@@ -18,22 +18,28 @@ transformed data {
   vector[K] log_i = log(i);
 }
 parameters {
-  vector<offset=log_center>[F] log_free;
+  vector[is_free(alpha_prior)] alpha_raw;
+  vector[is_free(scale_prior)] scale_raw;
+  vector[is_free(sigma_prior)] sigma_raw;
   vector<multiplier=(centered ? rep_vector(unit, K) : sqrt(series_variance(
-      kind, hyperparameters(log_free, family, args), i, log_i, level_variance)))>[K] coef;
+      kind, hyperparameter(alpha_raw, alpha_prior), hyperparameter(scale_raw, scale_prior),
+      i, log_i, level_variance)))>[K] coef;
 }
 transformed parameters {
-  vector[H] theta = hyperparameters(log_free, family, args);
+  real alpha = hyperparameter(alpha_raw, alpha_prior);
+  real scale = hyperparameter(scale_raw, scale_prior);
+  real sigma = hyperparameter(sigma_raw, sigma_prior);
 }
 model {
-  vector[K] prior_sd = sqrt(series_variance(kind, theta, i, log_i, level_variance));
-  theta ~ hyperprior(family, args);
-  target += sum(log_free);  // Jacobian
-  residual_ss ~ residual(residual_dof, theta[H]);
+  vector[K] prior_sd = sqrt(series_variance(kind, alpha, scale, i, log_i, level_variance));
+  alpha ~ hyperprior(alpha_prior);
+  scale ~ hyperprior(scale_prior);
+  sigma ~ hyperprior(sigma_prior);
+  residual_ss ~ residual(residual_dof, sigma);
   if (df > 0) {
     coef ~ student_t(df, 0, prior_sd);
   } else {
     coef ~ normal(0, prior_sd);
   }
-  obs ~ normal(kappa .* coef, theta[H] / sqrt(n));
+  obs ~ normal(kappa .* coef, sigma / sqrt(n));
 }

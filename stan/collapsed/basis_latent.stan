@@ -10,7 +10,7 @@ functions {
   #include functions/spectrum.stan
 }
 data {
-  #include functions/hyperprior_data.stan
+  vector[4] sigma_prior;             // fixed at 1 for counts
   #include functions/spectrum_data.stan
   #include functions/basis_data.stan
   int<lower=1, upper=3> form;        // centred, non-centred, preconditioned
@@ -31,18 +31,21 @@ transformed data {
   array[N] int trials = to_int(to_array_1d((likelihood == 3) * amount));
 }
 parameters {
-  vector<offset=log_center>[F] log_free;
+  vector[count_free(shape_prior)] shape_raw;
+  vector[count_free(scale_prior)] scale_raw;
+  vector[is_free(sigma_prior)] sigma_raw;
   vector[K] z;
   vector[P] beta_std;
 }
 transformed parameters {
-  vector[H] theta = hyperparameters(log_free, family, args);
-  real sigma = counted ? 1 : theta[H];  // counts have none
+  vector[B] shape = hyperparameters(shape_raw, shape_prior);
+  vector[B] scale = hyperparameters(scale_raw, scale_prior);
+  real sigma = hyperparameter(sigma_raw, sigma_prior);
   vector[K] coef;
   vector[P] beta;
   real log_prior;
   {
-    vector[K] prior_sd = sqrt(basis_variance(theta, layout, omega, cell, span));
+    vector[K] prior_sd = sqrt(basis_variance(shape, scale, layout, omega, cell, span));
     vector[K] standard = z;
     log_prior = 0;  // first the Jacobian of z -> standard
     if (form == 1) {
@@ -60,8 +63,9 @@ transformed parameters {
 }
 model {
   vector[N] eta = Phi_ * coef + X * beta;
-  theta ~ hyperprior(family, args);
-  target += sum(log_free);  // Jacobian
+  shape ~ hyperpriors(shape_prior);
+  scale ~ hyperpriors(scale_prior);
+  sigma ~ hyperprior(sigma_prior);
   target += log_prior;
   residual_ss ~ residual(residual_dof, sigma);
   if (likelihood == 1) y ~ normal(eta, sigma / sqrt(amount));

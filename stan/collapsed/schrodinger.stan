@@ -5,14 +5,14 @@
 //   Laplacian(u) / 2 = f u inside, u = g on the boundary
 //   obs_j  ~ N(u[node_j], sigma^2)
 //
-// theta is (alpha, scale, sigma). The sampler moves z, from which `preconditioned_lp` makes coef.
+// The sampler moves z, from which `preconditioned_lp` makes coef.
 functions {
   #include functions/hyperprior.stan
   #include functions/schrodinger_solve.stan
   #include functions/schrodinger_precondition.stan
 }
 data {
-  #include functions/hyperprior_data.stan
+  vector[4] alpha_prior, scale_prior, sigma_prior;
   int<lower=1, upper=2> dims;
   int<lower=3> m;                          // interior nodes along each axis
   vector[dims == 1 ? m : m * m] source;    // the boundary values' part of Laplacian(u) / 2
@@ -37,25 +37,30 @@ transformed data {
   }
 }
 parameters {
-  vector<offset=log_center>[F] log_free;
+  vector[is_free(alpha_prior)] alpha_raw;
+  vector[is_free(scale_prior)] scale_raw;
+  vector[is_free(sigma_prior)] sigma_raw;
   vector[K] z;
 }
 transformed parameters {
-  vector[H] theta = hyperparameters(log_free, family, args);
+  real alpha = hyperparameter(alpha_raw, alpha_prior);
+  real scale = hyperparameter(scale_raw, scale_prior);
+  real sigma = hyperparameter(sigma_raw, sigma_prior);
   vector[K] width = append_row(
-      mean_width, theta[2] * exp2(-(theta[1] + dims / 2.0) * level) ./ square(fmax(level, 1)));
+      mean_width, scale * exp2(-(alpha + dims / 2.0) * level) ./ square(fmax(level, 1)));
   vector[K] coef = preconditioned_lp(z, width, coupling, shift, pool, basis, bounded);
 }
 model {
   vector[size(source)] f = exp(basis * coef);
   vector[size(source)] u = dims == 1 ? solve_interval(f, source)
       : to_vector(solve_square(to_matrix(f, m, m), sine_source, sines, eigenvalues));
-  theta ~ hyperprior(family, args);
-  target += sum(log_free);  // Jacobian
+  alpha ~ hyperprior(alpha_prior);
+  scale ~ hyperprior(scale_prior);
+  sigma ~ hyperprior(sigma_prior);
   if (bounded) {
     target += -sum(log(width));  // coef is within its bounds by construction
   } else {
     coef ~ normal(0, width);
   }
-  obs ~ normal(u[node], theta[H]);
+  obs ~ normal(u[node], sigma);
 }

@@ -1,0 +1,58 @@
+// For Adaptive. `model.export(folder)` writes it with its data.
+// A regression.
+//
+//     y ~ normal(mu, sigma)
+//     mu = X beta + Phi coef
+//     beta ~ normal(beta_mean, beta_sd), which is wide
+//     coef ~ normal(0, adaptive_sd(alpha, scale))
+//     f is the model's own curve, on a grid of x
+functions {
+  /** A multiplier for normal(0, sd) that samples well, given the data's precision about each entry. */
+  vector unit(vector sd, vector precision) {
+    return sd ./ sqrt(1 + precision .* square(sd));
+  }
+  /** Brownian motion integrated k = least .. 2 times, in shares that make alpha the smoothness. */
+  vector adaptive_sd(vector omega, vector cell, real least, real alpha, real scale) {
+    vector[3] share = exp(-2 * square([0.5, 1.5, 2.5]' - alpha)) .* [least < 1, least < 2, 1]';
+    vector[size(cell)] step = 1e4 ./ square(omega);
+    return scale * sqrt(cell .* (share[1] + step .* (share[2] + step * share[3])) / sum(share)) ./ omega;
+  }
+}
+data {
+  int<lower=1> N, M, P, K;
+  vector[2] alpha_prior, scale_prior;
+  vector[1] sigma_prior;
+  vector[P] beta_mean, beta_sd, beta_precision;
+  matrix[N, P] X;
+  matrix[M, P] grid_X;
+  matrix[N, K] Phi;
+  vector[K] omega, cell, precision;
+  real least;
+  matrix[M, K] grid;
+  vector[N] y;
+}
+parameters {
+  real<lower=0> alpha, scale, sigma;
+  vector<offset=beta_mean, multiplier=unit(beta_sd, beta_precision)>[P] beta;
+  vector<multiplier=unit(adaptive_sd(omega, cell, least, alpha, scale), precision)>[K] coef;
+}
+transformed parameters {
+  vector[N] mu = X * beta + Phi * coef;
+}
+model {
+  alpha ~ gamma(alpha_prior[1], alpha_prior[2]);
+  scale ~ lognormal(scale_prior[1], scale_prior[2]);
+  sigma ~ normal(0, sigma_prior[1]);
+  beta ~ normal(beta_mean, beta_sd);
+  coef ~ normal(0, adaptive_sd(omega, cell, least, alpha, scale));
+  y ~ normal(mu, sigma);
+}
+generated quantities {
+  vector[M] f = grid_X * beta + grid * coef;
+  array[N] real y_rep = normal_rng(mu, sigma);
+  vector[N] log_lik;
+  for (i in 1:N) log_lik[i] = normal_lpdf(y[i] | mu[i], sigma);
+}
+// fit = cmdstanpy.CmdStanModel(stan_file="model.stan").sample("data.json", adapt_delta=0.95)
+// A simultaneous 95% band is mean(f) +- q sd(f), for q the 95% point of max |f - mean(f)| / sd(f).
+// With bnpzoo, and x from coords.json: bnpzoo.credible_band(fit, var_name="f", x=x).

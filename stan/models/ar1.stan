@@ -1,0 +1,57 @@
+// For AR(1) noise. `model.export(folder)` writes it with its data.
+// A regression.
+//
+//     y ~ multi_normal(mu, Sigma): AR(1) noise, plus an independent part
+//     Sigma_ij = sigma^2 load_i load_j exp(-|position_i - position_j| / noise_length)
+//     mu = X beta + Phi coef
+//     beta ~ normal(beta_mean, beta_sd), which is wide
+//     coef ~ normal(0, scale decay)
+//     f is the model's own curve, on a grid of x
+functions {
+  /** A multiplier for normal(0, sd) that samples well, given the data's precision about each entry. */
+  vector unit(vector sd, vector precision) {
+    return sd ./ sqrt(1 + precision .* square(sd));
+  }
+}
+data {
+  int<lower=1> N, M, P, K;
+  vector[2] scale_prior, noise_length_prior;
+  vector[1] sigma_prior;
+  vector[P] beta_mean, beta_sd, beta_precision;
+  matrix[N, P] X;
+  matrix[M, P] grid_X;
+  matrix[N, K] Phi;
+  vector[K] decay, precision;
+  matrix[M, K] grid;
+  vector[N] y, weight, position, load;
+}
+parameters {
+  real<lower=0> scale, noise_length, sigma;
+  vector<offset=beta_mean, multiplier=unit(beta_sd, beta_precision)>[P] beta;
+  vector<multiplier=unit(scale * decay, precision)>[K] coef;
+}
+transformed parameters {
+  vector[N] mu = X * beta + Phi * coef;
+}
+model {
+  scale ~ lognormal(scale_prior[1], scale_prior[2]);
+  noise_length ~ lognormal(noise_length_prior[1], noise_length_prior[2]);
+  sigma ~ normal(0, sigma_prior[1]);
+  beta ~ normal(beta_mean, beta_sd);
+  coef ~ normal(0, scale * decay);
+  matrix[N, N] Sigma = gp_exponential_cov(to_array_1d(position), sigma, noise_length);
+  Sigma = add_diag(quad_form_diag(Sigma, load), (1e-4 * sigma) ^ 2 ./ weight);
+  y ~ multi_normal(mu, Sigma);
+}
+generated quantities {
+  vector[M] f = grid_X * beta + grid * coef;
+  vector[N] y_rep;
+  {
+    matrix[N, N] Sigma = gp_exponential_cov(to_array_1d(position), sigma, noise_length);
+    Sigma = add_diag(quad_form_diag(Sigma, load), (1e-4 * sigma) ^ 2 ./ weight);
+    y_rep = multi_normal_rng(mu, Sigma);
+  }
+}
+// fit = cmdstanpy.CmdStanModel(stan_file="model.stan").sample("data.json", adapt_delta=0.95)
+// A simultaneous 95% band is mean(f) +- q sd(f), for q the 95% point of max |f - mean(f)| / sd(f).
+// With bnpzoo, and x from coords.json: bnpzoo.credible_band(fit, var_name="f", x=x).

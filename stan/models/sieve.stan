@@ -1,0 +1,45 @@
+// For the Sieve prior. `model.export(folder)` writes it with its data.
+// The first N coefficients of a curve, each scaled by kappa and seen in noise.
+//
+//     coef ~ normal(0, sieve_sd(index, terms, scale))
+//     obs  ~ normal(kappa coef, sigma / sqrt(n))
+//     f    = y_offset + Phi coef, on a grid of x
+functions {
+  /** The first `terms` coefficients are alike, and the rest vanish. */
+  vector sieve_sd(vector index, real terms, real scale) {
+    return scale * (fmin(fmax(terms + 1 - index, 0), 1) + 1e-100);
+  }
+  /** A multiplier for normal(0, sd) that samples well, given the data's precision about each entry. */
+  vector unit(vector sd, vector precision) {
+    return sd ./ sqrt(1 + precision .* square(sd));
+  }
+}
+data {
+  int<lower=1> N, K, M;
+  real terms, sigma, n, y_offset;
+  vector[2] scale_prior;
+  vector[K] index, precision;
+  vector[N] kappa, obs;
+  matrix[M, K] Phi;
+}
+parameters {
+  real<lower=0> scale;
+  vector<multiplier=unit(sieve_sd(index, terms, scale), precision)>[K] coef;
+}
+transformed parameters {
+  vector[N] mu = kappa .* coef[:N];
+}
+model {
+  scale ~ lognormal(scale_prior[1], scale_prior[2]);
+  coef ~ normal(0, sieve_sd(index, terms, scale));
+  obs ~ normal(mu, sigma / sqrt(n));
+}
+generated quantities {
+  vector[M] f = y_offset + Phi * coef;
+  array[N] real obs_rep = normal_rng(mu, sigma / sqrt(n));
+  vector[N] log_lik;
+  for (i in 1:N) log_lik[i] = normal_lpdf(obs[i] | mu[i], sigma / sqrt(n));
+}
+// fit = cmdstanpy.CmdStanModel(stan_file="model.stan").sample("data.json", adapt_delta=0.95)
+// A simultaneous 95% band is mean(f) +- q sd(f), for q the 95% point of max |f - mean(f)| / sd(f).
+// With bnpzoo, and x from coords.json: bnpzoo.credible_band(fit, var_name="f", x=x).
