@@ -50,7 +50,7 @@ def users_model(way, x, z, y, exact):
                 1, length.to_pymc("f_length")
             )
             m, c = pm.gp.hsgp_approx.approx_hsgp_hyperparams([0, 1], option[1], "matern32")
-            gp = pm.gp.HSGP(m=[m], c=c, cov_func=kernel, parametrization=option[0])
+            gp = pm.gp.HSGP(m=[2 * m], c=c, cov_func=kernel, parametrization=option[0])
             g, on_grid = gp.prior("g", X=x[:, None]), gp.conditional("on_grid", exact.grid[:, None])
         pm.Deterministic("curve", level + on_grid)
         pm.Normal("y", level + g + mean, sigma, observed=y)
@@ -68,7 +68,7 @@ def blocks(seed="0"):
     exact = bz.Regression(y, [terms.Smooth(x, priors.Matern(1.5)), terms.Linear(z)])
     fit, names = bz.fit(exact), ["slope", "sigma", "f_length", "f_scale"]
     mean, sd, slope = fit.mean(exact.grid), fit.sd(exact.grid), fit.coefficients().iloc[-1]
-    lengths = np.quantile(fit.idata.posterior["length"], [0.05, 0.95])  # which the peer is told
+    lengths = np.quantile(fit.idata.posterior["length"], [0.05, 0.95])  # the peer is told these
     ways = [("blocks.marginal", None), ("blocks.smooth", None)]
     ways += [("HSGP", (form, lengths * [0.5, 1])) for form in ("noncentered", "centered")]
     print(
@@ -76,7 +76,7 @@ def blocks(seed="0"):
     )
     for way in ways:
         model, curve = users_model(way, x, z, y, exact)
-        compiled = nutpie.compile_pymc_model(model, var_names=names + ["curve"] * (not curve))
+        compiled = nutpie.compile_pymc_model(model, var_names=None if curve else [*names, "curve"])
         began = time.process_time()
         idata = nutpie.sample(compiled, chains=4, cores=1, seed=int(seed), progress_bar=False)
         groups = _arviz.groups(idata)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from .bases.spectral import Spectral
 from .data.columns import Reader
 from .data.inputs import numbers, positive, same_length, whole
 from .data.pooling import Pooled
-from .hyperpriors import Hyper, Hyperprior, noise_hyper
+from .hyperpriors import Hyper, Hyperprior, LogNormal, noise_hyper
 from .priors import IntegratedBM, Local, Matern
 from .priors.process import ProcessPrior, Scales
 from .programs.base import as_lists
@@ -59,13 +59,20 @@ def _quantiles(hypers: tuple[Hyper, ...], p: float) -> Theta:
     }
 
 
-def _in_pymc(name: str, hypers: tuple[Hyper, ...]) -> Theta:
-    import pytensor.tensor as pt
+def _in_pymc(name: str, hypers: tuple[Hyper, ...], prior: ProcessPrior | None) -> Theta:
+    """The data fix a Matern's scale / length^nu far better than either, so NUTS is given that."""
+    import pymc as pm
 
-    return {
-        h.name: h.prior.to_pymc(f"{name}_{h.name}") if h.free else pt.as_tensor(np.asarray(h.value))
-        for h in hypers
-    }
+    theta: Theta = {}
+    for h in hypers:
+        own, law = f"{name}_{h.name}", h.value
+        if isinstance(prior, Matern) and h.name == "scale" and isinstance(law, LogNormal):
+            shift = prior.nu * pm.math.log(theta["length"] / _quantiles(hypers, 0.5)["length"])
+            ratio = pm.LogNormal(f"{name}_roughness", law.mu - shift, law.sd)
+            theta[h.name] = pm.Deterministic(own, ratio * pm.math.exp(shift))
+        else:
+            theta[h.name] = h.prior.to_pymc(own) if h.free else pm.math.constant(np.asarray(law))
+    return theta
 
 
 class _Basis(NamedTuple):
@@ -74,7 +81,6 @@ class _Basis(NamedTuple):
     hypers: tuple[Hyper, ...]
     trend: Flat
     part: Part
-    precision: Array
     decay: Array  # the part's sds at scale 1, if it has no formula
     size: float
     noise: float
@@ -114,11 +120,13 @@ def _basis(x: Any, prior: Any, size: float, noise: float | None, cycles: Any, gr
 
     part.formula = term.formula() if shaped else None
     part.centre(trend, whiten)
-    if not part.formula:
+    if part.formula:
+        part.decorrelate(whiten)
+    else:
         part.rotate(whiten)
+        part.precision = (whiten(part.rows) ** 2).sum(axis=0)
     trend.rows, trend.grid = trend.rows[:, 1:], trend.grid[:, 1:]
-    precision = part.precision(whiten)
-    return _Basis(hypers, trend, part, precision, part.sd / theta["scale"], size, noise)
+    return _Basis(hypers, trend, part, part.sd / theta["scale"], size, noise)
 
 
 def smooth(
@@ -143,18 +151,21 @@ def smooth(
     from .programs.plain import functions
 
     own, model = _basis(x, prior, size, noise, cycles, grid), pm.modelcontext(None)
-    theta, part = _in_pymc(name, own.hypers), own.part
+    theta, part = _in_pymc(name, own.hypers, own.part.term.markov), own.part
     sd = theta["scale"] * own.decay
     if part.formula:
         sd = getattr(functions, part.formula[0])(**part.formula[1], **theta)
-    sets: dict[str, Any] = {"coef": (sd, own.precision, part)}
+    model.add_coord(dim := f"{name}_basis", range(len(part.sd)))
+    if part.mixing is None:
+        coef = functions.coefficients(f"{name}_coef", sd, part.precision, dim)
+    else:
+        coef = functions.mixed(f"{name}_coef", sd, part.mixing, part.precision, dim)
+    rows, on_grid = part.rows @ coef, part.grid @ coef
     if count := own.trend.rows.shape[1]:
-        sets["trend"] = TREND * own.size, np.full(count, len(part.rows) / own.noise**2), own.trend
-    rows = on_grid = 0.0
-    for key, (sd, precision, columns) in sets.items():
-        model.add_coord(f"{name}_{key}_index", range(len(precision)))
-        coef = functions.coefficients(f"{name}_{key}", sd, precision, f"{name}_{key}_index")
-        rows, on_grid = rows + columns.rows @ coef, on_grid + columns.grid @ coef
+        model.add_coord(dim := f"{name}_power", range(1, count + 1))
+        precision = np.full(count, len(part.rows) / own.noise**2)
+        beta = functions.coefficients(f"{name}_trend", TREND * own.size, precision, dim)
+        rows, on_grid = rows + own.trend.rows @ beta, on_grid + own.trend.grid @ beta
     if grid is not None:
         model.add_coord(f"{name}_x", np.asarray(grid))
         pm.Deterministic(f"{name}_grid", on_grid, dims=f"{name}_x")
@@ -173,16 +184,17 @@ def stan_data(
 ) -> dict[str, Any]:
     """The data of `smooth`'s curve, for a Stan program that includes functions/smooth.stan.
 
-    f = X * beta + Phi * coef, with P and K columns. beta's sd is `beta_sd`. coef's is scale * `decay`
-    or, where the prior has a shape to learn, its function of `omega`, `cell` and the like. Each name
-    starts with `prefix`.
+    f = X * beta + Phi * coef, with P and K columns. beta's sd is `beta_sd`. coef's is scale * `decay`.
+    Where the prior has a shape to learn, coef is `mixing` times normals whose sds are its function
+    of `omega`, `cell` and the like. Each name starts with `prefix`.
     """
     own = _basis(x, prior, size, noise, cycles, grid)
     part, (count, terms) = own.part, own.trend.rows.shape
-    data = {"K": len(part.sd), "Phi": part.rows, "precision": own.precision, "P": terms}
+    data = {"K": len(part.sd), "Phi": part.rows, "precision": part.precision, "P": terms}
     data |= {"X": own.trend.rows, "beta_sd": np.full(terms, TREND * own.size)}
     data |= {"beta_precision": np.full(terms, count / own.noise**2)}
-    data |= part.formula[1] if part.formula else {"decay": own.decay}
+    mixing = np.eye(len(part.sd)) if part.mixing is None else part.mixing
+    data |= part.formula[1] | {"mixing": mixing} if part.formula else {"decay": own.decay}
     data |= {f"{h.name}_prior": h.prior.arguments for h in own.hypers if h.free}
     data |= {h.name: h.value for h in own.hypers if not h.free}
     if grid is not None:
@@ -274,14 +286,21 @@ def marginal(
         return pt.specify_shape(own, len(y))[order] if own.ndim else own
 
     given = not isinstance(sigma, Hyperprior | None)
-    if given and not hasattr(sigma, "owner") and numbers("sigma", np.atleast_1d(sigma)).min() <= 0:
+    if (
+        given
+        and not hasattr(sigma, "owner")
+        and numbers("sigma", np.ravel(cast(Any, sigma))).min() <= 0
+    ):
         raise ValueError("sigma must be positive")
     noise, mean = {"sigma": by_x("sigma", sigma)} if given else {}, by_x("mean", mean)
     hypers = _hypers(term, size, size) + (() if given else (noise_hyper(sigma, size),))
     rows = Pooled(term.x_values, y - y.mean(), np.ones(len(y)), np.empty((len(y), 0))).picked(order)
     grid = np.linspace(rows.x[0], rows.x[-1], GRID_POINTS)
     space = StateSpace(term, Design([], Contrast(())), rows, float(y.mean()), hypers, grid)
-    program, theta = StateSpaceProgram(hypers, "marginal", space), _in_pymc(name, hypers) | noise
+    program, theta = (
+        StateSpaceProgram(hypers, "marginal", space),
+        _in_pymc(name, hypers, term.prior) | noise,
+    )
     residual = pt.as_tensor(rows.y) - mean
     pm.Potential(name, program.smoothed(theta, space.knots._replace(y=residual)).logp)
     return Marginal(name, pm.modelcontext(None), program, theta, residual)

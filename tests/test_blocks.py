@@ -1,5 +1,9 @@
 """Curves inside a user's own model, against dense algebra."""
 
+import re
+import subprocess
+from pathlib import Path
+
 import dense
 import numpy as np
 import pandas as pd
@@ -11,7 +15,7 @@ from scipy import optimize, special, stats
 
 import bnpzoo as bz
 from bnpzoo import _arviz, blocks, priors
-from bnpzoo.engines import stan
+from bnpzoo.engines import stan, toolchain
 from bnpzoo.programs.base import StanProgram
 
 pytestmark = pytest.mark.ecosystem
@@ -111,7 +115,10 @@ def test_the_stan_includes_give_the_dense_answers():
         expected = [exact(name, 0.2 * k, 0.3 * k)[2] for k in (1, 2, 3)]
         assert np.ptp(run.stan_variable(name)[0] - expected) < 1e-8
         assert_drawn_from(run.stan_variable(f"{name}_curve"), *exact(name, 0.4, 0.5)[:2])
-    root, centre = np.array(basis["Phi"]) * run.stan_variable("sds")[0], np.eye(30) - 1 / 30
+    root, centre = (
+        np.array(basis["Phi"]) @ basis["mixing"] * run.stan_variable("sds")[0],
+        np.eye(30) - 1 / 30,
+    )
     np.testing.assert_allclose(
         root @ root.T, centre @ matern(1.5, 0.9)(X, X) @ centre * 1.69, atol=0.01
     )
@@ -184,3 +191,16 @@ def test_bad_input_is_named_and_adds_nothing(call, message):
     with pm.Model() as model, pytest.raises(ValueError, match=message):
         call()
     assert not model.named_vars
+
+
+def test_the_manuals_stan_programs_parse(tmp_path):
+    page = (Path(__file__).parent.parent / "docs" / "blocks.md").read_text()
+    programs = re.findall(r"```stan\n(.*?)```", page, re.DOTALL)
+    command = [
+        toolchain.find().cmdstan / "bin" / "stanc",
+        f"--include-paths={blocks.stan_includes()}",
+    ]
+    assert len(programs) == 2
+    for code in programs:
+        (tmp_path / "model.stan").write_text(code)
+        subprocess.run([*command, "model.stan"], cwd=tmp_path, check=True)

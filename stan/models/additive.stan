@@ -1,12 +1,10 @@
 // For several smooths. `model.export(folder)` writes it with its data.
-// A regression.
-//
+// A regression. f is its own curve, on a grid of x.
 //     y ~ normal(mu, sigma)
 //     mu = X beta + smooth1_Phi smooth1_coef + smooth2_Phi smooth2_coef
 //     beta ~ normal(beta_mean, beta_sd), which is wide
 //     smooth1_coef ~ normal(0, smooth1_scale smooth1_decay)
 //     smooth2_coef ~ normal(0, smooth2_scale smooth2_decay)
-//     f is the model's own curve, on a grid of x
 functions {
   /** A multiplier for normal(0, sd) that samples well, given the data's precision about each entry. */
   vector unit(vector sd, vector precision) {

@@ -1,12 +1,10 @@
 // For AR(1) noise. `model.export(folder)` writes it with its data.
-// A regression.
-//
+// A regression. f is its own curve, on a grid of x.
 //     y ~ multi_normal(mu, Sigma): AR(1) noise, plus an independent part
 //     Sigma_ij = sigma^2 load_i load_j exp(-|position_i - position_j| / noise_length)
 //     mu = X beta + Phi coef
 //     beta ~ normal(beta_mean, beta_sd), which is wide
 //     coef ~ normal(0, scale decay)
-//     f is the model's own curve, on a grid of x
 functions {
   /** A multiplier for normal(0, sd) that samples well, given the data's precision about each entry. */
   vector unit(vector sd, vector precision) {

@@ -1,12 +1,10 @@
 // For GroupedRegression, or GroupCurves. `model.export(folder)` writes it with its data.
-// A regression.
-//
+// A regression. f is its own curve, on a grid of x.
 //     y ~ normal(mu, sigma)
 //     mu = X beta + smooth_Phi smooth_coef + curves_Phi curves_coef[curves_group]
 //     beta ~ normal(beta_mean, beta_sd), which is wide
 //     smooth_coef ~ normal(0, smooth_scale smooth_decay)
 //     curves_coef ~ normal(0, group_sd(curves_length, curves_scale)), for each group
-//     f is the model's own curve, on a grid of x
 functions {
   /** A multiplier for normal(0, sd) that samples well, given the data's precision about each entry. */
   vector unit(vector sd, vector precision) {

@@ -1,6 +1,5 @@
 // For the HeavyTailed prior. `model.export(folder)` writes it with its data.
 // The first N coefficients of a curve, each scaled by kappa and seen in noise.
-//
 //     coef ~ student_t(df, 0, heavy_tailed_sd(index, scale))
 //     obs  ~ normal(kappa coef, sigma / sqrt(n))
 //     f    = y_offset + Phi coef, on a grid of x

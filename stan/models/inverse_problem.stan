@@ -1,6 +1,5 @@
 // For InverseProblem. `model.export(folder)` writes it with its data.
 // The first N coefficients of a curve, each scaled by kappa and seen in noise.
-//
 //     coef ~ normal(0, sobolev_sd(index, alpha, scale))
 //     obs  ~ normal(kappa coef, sigma / sqrt(n))
 //     f    = y_offset + Phi coef, on a grid of x

@@ -1,11 +1,9 @@
 // For LinearInverse. `model.export(folder)` writes it with its data.
-// A linear inverse problem.
-//
+// A linear inverse problem. f is its own curve, on a grid of x.
 //     y ~ normal(mu, sigma)
 //     mu = forward (X beta + Phi coef)
 //     beta ~ normal(beta_mean, beta_sd), which is wide
 //     coef ~ normal(0, scale decay)
-//     f is the model's own curve, on a grid of x
 functions {
   /** A multiplier for normal(0, sd) that samples well, given the data's precision about each entry. */
   vector unit(vector sd, vector precision) {

@@ -1,12 +1,10 @@
 // For Local, with patches. `model.export(folder)` writes it with its data.
-// A regression.
-//
+// A regression. f is its own curve, on a grid of x.
 //     y ~ normal(mu, sigma / sqrt(weight))
 //     mu = X beta + Phi coef + patch_Phi patch_coef
 //     beta ~ normal(beta_mean, beta_sd), which is wide
 //     coef ~ normal(0, scale decay)
 //     patch_coef ~ normal(0, sigma patch_decay)
-//     f is the model's own curve, on a grid of x
 functions {
   /** A multiplier for normal(0, sd) that samples well, given the data's precision about each entry. */
   vector unit(vector sd, vector precision) {

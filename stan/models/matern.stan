@@ -1,11 +1,9 @@
 // For Matern. `model.export(folder)` writes it with its data.
-// A regression.
-//
+// A regression. f is its own curve, on a grid of x.
 //     y ~ normal(mu, sigma)
 //     mu = X beta + Phi coef
 //     beta ~ normal(beta_mean, beta_sd), which is wide
-//     coef ~ normal(0, matern_sd(length, scale))
-//     f is the model's own curve, on a grid of x
+//     coef = mixing normal(0, matern_sd(length, scale))
 functions {
   /** A multiplier for normal(0, sd) that samples well, given the data's precision about each entry. */
   vector unit(vector sd, vector precision) {
@@ -27,6 +25,7 @@ data {
   matrix[N, K] Phi;
   vector[K] omega, cell, precision;
   real nu;
+  matrix[K, K] mixing;
   matrix[M, K] grid;
   vector[N] y;
 }
@@ -43,7 +42,7 @@ model {
   scale ~ lognormal(scale_prior[1], scale_prior[2]);
   sigma ~ normal(0, sigma_prior[1]);
   beta ~ normal(beta_mean, beta_sd);
-  coef ~ normal(0, matern_sd(omega, cell, nu, length, scale));
+  mdivide_left_tri_low(mixing, coef) ~ normal(0, matern_sd(omega, cell, nu, length, scale));
   y ~ normal(mu, sigma);
 }
 generated quantities {

@@ -1,6 +1,5 @@
 // For Schrodinger. `model.export(folder)` writes it with its data.
 // A potential f, from noisy values of the solution u of a Schrodinger equation.
-//
 //     coef ~ uniform(-width, width)
 //     f    = exp(Phi coef), a wavelet series
 //     Laplacian(u) / 2 = f u, on J interior nodes; `source` holds the boundary values

@@ -1,12 +1,10 @@
 // For a trend and a Season. `model.export(folder)` writes it with its data.
-// A regression.
-//
+// A regression. f is its own curve, on a grid of x.
 //     y ~ normal(mu, sigma)
 //     mu = X beta + smooth_Phi smooth_coef + season_Phi season_coef
 //     beta ~ normal(beta_mean, beta_sd), which is wide
 //     smooth_coef ~ normal(0, smooth_scale smooth_decay)
 //     season_coef ~ normal(0, periodic_sd(season_length, season_scale))
-//     f is the model's own curve, on a grid of x
 functions {
   /** A multiplier for normal(0, sd) that samples well, given the data's precision about each entry. */
   vector unit(vector sd, vector precision) {

@@ -24,7 +24,7 @@ from .program import MOST_NUMBERS, check_size, hold, mode, roughest
 WIDE = 10.0  # a flat coefficient's prior sd, in sizes of y
 MOST_ROWS, MOST_CORRELATED = 100_000, 1000
 TOLERANCE = 0.015  # in posterior sds, for a basis that stands in for a Markov prior
-CYCLES = 4, 6, 9, 14, 21, 32, 48, 72
+CYCLES = 4, 6, 9, 14, 21, 32, 48, 72, 108, 150
 
 
 def check_rows(count: int, correlated: bool) -> None:
@@ -47,6 +47,7 @@ class Arrangement:
         self.kept, self.amounts = self._without_copies()
         self.x, self.y = problem.rounded_x[self.kept], problem.y[self.kept]
         self.theta, self.filtered = mode(solver, self.hypers), isinstance(solver, StateSpace)
+        best = self.theta
         if self.filtered:  # its basis must serve the whole posterior
             held = ("alpha", "length") if self.ensemble else ()
             shape = {solver.term.prefix + name for name in held}
@@ -61,6 +62,12 @@ class Arrangement:
         self.flat = Flat.of([t for t in self.terms if not t.pooled], self.places, self.whiten)
         self.error = 0.0
         self.parts = self._stand_ins() if self.filtered else self._own_parts()
+        for part in self.parts:
+            if part.formula and not part.term.pooled:
+                part.sd = (
+                    np.tile(part.term.variance(np, part.term.own(best)), part.term.levels) ** 0.5
+                )
+                part.decorrelate(self.whiten)
         used = {name for part in self.parts for name in part.hypers}
         unused = {t.prefix + name for t in self.terms for name in t.hyper_names} - used
         self.hypers, self.gaps = hold(self.hypers, self.theta, unused)

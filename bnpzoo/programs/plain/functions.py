@@ -13,6 +13,13 @@ def coefficients(name, sd, precision, dims, mean=0):
     return pm.Deterministic(name, mean + sd * z / spread, dims=dims)
 
 
+def mixed(name, sd, mixing, precision, dims):
+    """As `coefficients`, times a triangular matrix that undoes the overlap of their functions."""
+    unit = sd / pm.math.sqrt(1 + precision * sd**2)
+    z = pm.MvNormal(f"{name}_z", 0 * precision, chol=mixing * sd / unit[:, None], dims=dims)
+    return pm.Deterministic(name, unit * z, dims=dims)
+
+
 def reflect(name, raw, mirror, dims):
     """This keeps the prior, and gives the groups' mean an axis, which helps NUTS."""
     return pm.Deterministic(name, raw - mirror @ (mirror.T @ raw), dims=dims)

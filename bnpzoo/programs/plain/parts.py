@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from ..._common import Array, Formula, Theta, changed
 from ...bases.representers import Representers
@@ -17,6 +18,7 @@ from ...terms.contrast import Contrast, Query
 from ...terms.intercept import INTERCEPT
 
 MOST_TIMES = 400  # besides the grid's, at which a Markov prior's covariance is found
+MOST_MIXED = 500  # coefficients
 Whiten = Callable[[Array], Array]  # turns columns at the rows into those of data in unit noise
 
 
@@ -90,6 +92,8 @@ class Part:
     formula: Formula | None = None
     back: Any = None  # the term's own coefficients are back @ coef,
     absorbed: Any = None  # and its flat ones are less absorbed @ coef
+    mixing: Any = None  # if not None, coef is this times those normals
+    precision: Any = None  # what the data add to each coefficient's
 
     @classmethod
     def of(cls, term: Term, places: Places, theta: Theta, hypers: tuple[Hyper, ...]) -> "Part":
@@ -126,13 +130,28 @@ class Part:
         self.rows = self.rows - flat.rows @ self.absorbed
         self.grid = self.grid - flat.grid @ self.absorbed
 
-    def precision(self, whiten: Whiten) -> Array:
-        """What the data add to each coefficient's, with the part's other ones unknown."""
-        white = whiten(self.rows) * self.sd
-        signal, axes = np.linalg.svd(np.linalg.qr(white, "r"))[1:]
-        signal = np.pad(signal**2, (0, len(axes) - len(signal)))
-        gain = (signal / (1 + signal)) @ axes**2 / ((1 / (1 + signal)) @ axes**2)
-        return np.minimum(gain, (white**2).sum(axis=0)) / self.sd**2  # the bound mends rounding
+    def decorrelate(self, whiten: Whiten) -> None:
+        """Find `precision`, for a prior with a `formula`.
+
+        Sinusoids overlap, which slows NUTS or makes it diverge. So each coefficient takes in what
+        weaker ones add along its column, as in Gram-Schmidt. That needs a spectrum that falls like a
+        power. Under others, the precision is that with the other coefficients unknown.
+        """
+        white, count = whiten(self.rows) * self.sd, len(self.sd)
+        R, order = linalg.qr(np.vstack([white, np.eye(count)]), mode="r", pivoting=True)
+        R, order, signal = R[:count][::-1, ::-1], order[::-1], (white**2).sum(axis=0)
+        if not self.term.markov or count > MOST_MIXED:
+            gain = 1 / (linalg.solve_triangular(R, np.eye(count), lower=True) ** 2).sum(axis=1) - 1
+            self.precision = gain[np.argsort(order)].clip(0, signal) / self.sd**2
+            return
+        assert self.formula
+        name, constants = self.formula
+        self.formula = name, {k: v[order] if np.ndim(v) else v for k, v in constants.items()}
+        sd = self.sd[order]
+        self.mixing = sd[:, None] * R / R.diagonal()[:, None] / sd
+        self.precision = (R.diagonal() ** 2 - 1).clip(0, signal[order]) / sd**2
+        unmixing = linalg.solve_triangular(self.mixing, np.eye(count), lower=True)
+        self._combine(np.eye(count)[:, order] @ unmixing, sd)
 
     def _combine(self, weights: Array, sd: Array) -> None:
         self.rows, self.grid, self.sd = self.rows @ weights, self.grid @ weights, sd

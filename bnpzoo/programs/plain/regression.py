@@ -45,7 +45,12 @@ def _basis(
 def _add_part(script: Script, own: Arrangement, part: Part, p: str, hypers: list[str]) -> list[str]:
     """Its prior. Returns its addend at the rows, in PyMC, in Stan and in the equation."""
     sd = _basis(script, own, part, p, hypers)
-    script.coefficients(f"{p}coef", sd, part.precision(own.whiten), {f"{p}K": f"{p}basis"})
+    if part.mixing is None:
+        precision = part.precision if part.formula else own.precision(part.rows)
+        script.coefficients(f"{p}coef", sd, precision, {f"{p}K": f"{p}basis"})
+    else:
+        script.equations[-1] = script.equations[-1].replace("~ normal", f"= {p}mixing normal")
+        script.mixed(p, sd, part.precision, part.mixing)
     return [f"d.{p}Phi @ {p}coef", f"{p}Phi * {p}coef", f"{p}Phi {p}coef"]
 
 
@@ -118,7 +123,8 @@ def _observe_correlated(script: Script, own: Arrangement) -> None:
 
 def regression(own: Arrangement, labels: list) -> Plain:
     forward, flat, prefixes = own.problem.forward, own.flat, _prefixes(own.parts)
-    script = Script("A linear inverse problem." if forward is not None else "A regression.")
+    kind = "regression" if forward is None else "linear inverse problem"
+    script = Script(f"A {kind}. f is its own curve, on a grid of x.")
     script.size("N", "row", np.arange(len(own.problem.y))[own.kept].tolist())
     script.size("M", "x", labels)
     aliases: dict[str, str] = {}
@@ -149,7 +155,6 @@ def regression(own: Arrangement, labels: list) -> Plain:
             grid.append([f"d.{p}grid @ {p}coef", f"{p}grid * {p}coef"])
 
     pymc, stan, shown = map(list, zip(*rows))
-    script.equations.append("f is the model's own curve, on a grid of x")
     if forward is not None:
         script.given("forward", forward, "matrix[N, M]")
         pymc, stan = [f"d.forward @ ({' + '.join(pymc)})"], [f"forward * ({' + '.join(stan)})"]

@@ -66,8 +66,8 @@ def _indented(lines: list[str], depth: int) -> list[str]:
 
 def total(start: str, terms: list[str], end: str = "") -> str:
     """A sum, with a line for each term if one line would be too long."""
-    if len(whole := start + " + ".join(terms)) < WIDTH - 6:
-        return whole + end
+    if len(whole := start + " + ".join(terms) + end) < WIDTH - 4:
+        return whole
     return f"{start}(" + f"\n{' ' * (len(start) + 1)}+ ".join(terms) + ")" + end
 
 
@@ -156,6 +156,21 @@ class Script:
         else:
             self.stan["model"].append(f"{name} ~ normal({mean or 0}, {stan_sd});")
 
+    def mixed(self, p: str, sd: tuple[str, str], precision: Array, mixing: Array) -> None:
+        """Coefficients that are a lower triangular matrix times normal ones."""
+        self.given(f"{p}precision", precision, f"vector[{p}K]")
+        self.given(f"{p}mixing", mixing, f"matrix[{p}K, {p}K]")
+        self.functions |= dict.fromkeys(["mixed", "unit"])
+        arguments = f'"{p}coef"', "sd", f"d.{p}mixing", f"d.{p}precision", f'"{p}basis"'
+        self.pymc += [f"sd = {sd[0]}", call(f"{p}coef = mixed(", *arguments)]
+        gap = "\n    " if p else " "
+        self.stan["parameters"].append(
+            f"vector<multiplier=unit({sd[1]},{gap}{p}precision)>[{p}K] {p}coef;"
+        )
+        self.stan["model"].append(
+            f"mdivide_left_tri_low({p}mixing, {p}coef){gap}~ normal(0, {sd[1]});"
+        )
+
     def reflected(
         self, p: str, sd: tuple[str, str], precision: Array, shape: dict[str, str], mirror: Array
     ) -> None:
@@ -185,13 +200,12 @@ class Script:
 
     def curve(self, pymc: list[str], stan: list[str]) -> None:
         """f on the grid, as a sum."""
-        self.pymc.append(total("f = ", pymc))
-        self.pymc.append('pm.Deterministic("f", f, dims="x")')
+        self.pymc.append(total('pm.Deterministic("f", ', pymc, ', dims="x")'))
         self.stan["generated quantities"].insert(0, total("vector[M] f = ", stan, ";"))
 
     @property
     def heading(self) -> list[str]:
-        return [self.title, "", *_indented(self.equations, 4)]
+        return [self.title, *_indented(self.equations, 4)]
 
     @property
     def pymc_model(self) -> str:
