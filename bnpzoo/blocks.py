@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,13 +31,21 @@ LEAST_CYCLES, MOST_CYCLES = 8, 100  # unless they are given
 TREND = 5.0  # the prior sd of each polynomial term, in sizes
 
 
+def _fixed(name: str, values: Any) -> Any:
+    if hasattr(values, "owner"):
+        raise ValueError(f"{name} sets up the block, so pass its values, not a variable or pm.Data")
+    return values
+
+
 def _term(x: Any, prior: ProcessPrior | None) -> Smooth:
     if isinstance(prior, Local):
         raise ValueError(
             "priors.Local takes its warp and patches from y, so it cannot be a block; "
             "export a fit's model, or use priors.Matern()"
         )
-    term = Smooth(x, IntegratedBM() if prior is None else prior, name="f").bind(Reader())
+    term = Smooth(_fixed("x", x), IntegratedBM() if prior is None else prior, name="f").bind(
+        Reader()
+    )
     if len(term.along) > 1:
         raise ValueError("a block is a curve along one column; export a Regression for a surface")
     least = term.prior.poly_degree + 2
@@ -100,11 +108,19 @@ def _basis(x: Any, prior: Any, size: float, noise: float | None, cycles: Any, gr
     hypers, t = _hypers(term, size, noise), term.time(term.x_values)
     if cycles is None:
         cycles = _cycles(term, _quantiles(hypers, 0.8), noise)
-    at = term.x_values[:1] if grid is None else term.along[0].axis.encode("grid", grid)
+    at = (
+        term.x_values[:1]
+        if grid is None
+        else term.along[0].axis.encode("grid", _fixed("grid", grid))
+    )
     lean = isinstance(term.prior, Matern) and np.abs(term.time(at) - 0.5).max() <= 0.5 + 1e-9
     block = Spectral.of(term.prior, term.span, whole("cycles", cycles, 1, MAX_CYCLES), False, lean)
     term = changed(term, block=block)
-    term.check_reach(at)
+    if np.abs(term.time(at) - 0.5).max() > 0.5 + block.reach + 1e-9:
+        raise ValueError(
+            f"this basis reaches only {block.reach:.0%} of x's range beyond its ends; "
+            "blocks.marginal's draws go to any distance"
+        )
     check_size((len(t) + len(at)) * term.size)
 
     powers = [np.vander(u - 0.5, term.flat_size + 1, increasing=True) for u in (t, term.time(at))]
@@ -155,20 +171,20 @@ def smooth(
     sd = theta["scale"] * own.decay
     if part.formula:
         sd = getattr(functions, part.formula[0])(**part.formula[1], **theta)
-    model.add_coord(dim := f"{name}_basis", range(len(part.sd)))
+    model.add_coord(dim := model.name_for(f"{name}_basis"), range(len(part.sd)))
     if part.mixing is None:
         coef = functions.coefficients(f"{name}_coef", sd, part.precision, dim)
     else:
         coef = functions.mixed(f"{name}_coef", sd, part.mixing, part.precision, dim)
     rows, on_grid = part.rows @ coef, part.grid @ coef
     if count := own.trend.rows.shape[1]:
-        model.add_coord(dim := f"{name}_power", range(1, count + 1))
+        model.add_coord(dim := model.name_for(f"{name}_power"), range(1, count + 1))
         precision = np.full(count, len(part.rows) / own.noise**2)
         beta = functions.coefficients(f"{name}_trend", TREND * own.size, precision, dim)
         rows, on_grid = rows + own.trend.rows @ beta, on_grid + own.trend.grid @ beta
     if grid is not None:
-        model.add_coord(f"{name}_x", np.asarray(grid))
-        pm.Deterministic(f"{name}_grid", on_grid, dims=f"{name}_x")
+        model.add_coord(dim := model.name_for(f"{name}_x"), np.asarray(grid))
+        pm.Deterministic(f"{name}_grid", on_grid, dims=dim)
     return pm.Deterministic(name, rows)
 
 
@@ -271,7 +287,7 @@ def marginal(
     import pymc as pm
     import pytensor.tensor as pt
 
-    term, y = _term(x, prior), numbers("observed", observed)
+    term, y = _term(x, prior), numbers("observed", _fixed("observed", observed))
     same_length(x=term.x_values, observed=y)
     if not term.markov:
         raise ValueError(
@@ -280,27 +296,23 @@ def marginal(
     order, size = np.argsort(term.x_values, kind="stable"), float(y.std()) or 1.0
 
     def by_x(argument: str, given: Tensor) -> Tensor:
-        own = pt.as_tensor(given if hasattr(given, "owner") else np.asarray(given, float))
+        if not hasattr(given, "owner"):
+            given = numbers(argument, np.ravel(given)).reshape(np.shape(given))
+            if argument == "sigma" and given.min() <= 0:
+                raise ValueError("sigma must be positive")
+        own = pt.as_tensor(given)
         if own.ndim > 1 or (own.ndim and own.type.shape[0] not in (None, len(y))):
             raise ValueError(f"{argument} must be one value, or one for each of {len(y)} rows")
         return pt.specify_shape(own, len(y))[order] if own.ndim else own
 
     given = not isinstance(sigma, Hyperprior | None)
-    if (
-        given
-        and not hasattr(sigma, "owner")
-        and numbers("sigma", np.ravel(cast(Any, sigma))).min() <= 0
-    ):
-        raise ValueError("sigma must be positive")
     noise, mean = {"sigma": by_x("sigma", sigma)} if given else {}, by_x("mean", mean)
     hypers = _hypers(term, size, size) + (() if given else (noise_hyper(sigma, size),))
     rows = Pooled(term.x_values, y - y.mean(), np.ones(len(y)), np.empty((len(y), 0))).picked(order)
     grid = np.linspace(rows.x[0], rows.x[-1], GRID_POINTS)
     space = StateSpace(term, Design([], Contrast(())), rows, float(y.mean()), hypers, grid)
-    program, theta = (
-        StateSpaceProgram(hypers, "marginal", space),
-        _in_pymc(name, hypers, term.prior) | noise,
-    )
+    program = StateSpaceProgram(hypers, "marginal", space)
+    theta = _in_pymc(name, hypers, term.prior) | noise
     residual = pt.as_tensor(rows.y) - mean
     pm.Potential(name, program.smoothed(theta, space.knots._replace(y=residual)).logp)
     return Marginal(name, pm.modelcontext(None), program, theta, residual)

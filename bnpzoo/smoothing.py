@@ -54,26 +54,41 @@ def smooth(
     """
     given = {"data": data, "sigma": sigma, "weights": weights, "time_unit": time_unit}
     given |= {"family": family, "exposure": exposure, "trials": trials, "noise_model": noise_model}
-    grouped, default = group is not None or by is not None, prior is None
-    if period is not None:
-        along = Reader(data, time_unit).read("x", x, "numbers")
-        season = Periodic(season_length(along, period, time_unit))
-        prior = {"trend": prior or IntegratedBM(), "season": season}
-        if noise_model == "ar1" and family == "gaussian" and not grouped:
-            given["noise_model"] = None  # until rho is known
-    elif prior is None:
-        lone = Local() if family == "gaussian" else Adaptive()
-        prior = TensorSpline() if len(sides_of(x)) > 1 else IntegratedBM() if grouped else lone
-    model = _declare(x, y, prior, group, by, _columns(covariates), given)
+    model = first_model(x, y, covariates, group, by, period, prior, **given)
     if family != "gaussian" or len(model.predictor.along) > 1:
         return fit(model, **options)
-    model, notes = _with_jitter(model) if default else (model, [])
+    model, notes = _with_jitter(model) if prior is None else (model, [])
     if support.samples(model.predictor, model.likelihood):
         result = fit(model, **options)
     else:
-        result = _fit_by_stages(model, noise_model, period is not None and not grouped, options)
+        seasonal = period is not None and group is None and by is None
+        result = _fit_by_stages(model, noise_model, seasonal, options)
     result.diagnostics["notes"] += notes
     return result
+
+
+def first_model(
+    x: Any,
+    y: Any,
+    covariates: Any = None,
+    group: Any = None,
+    by: Any = None,
+    period: Any = None,
+    prior: Any = None,
+    **given: Any,
+) -> Regression:
+    """What `smooth` declares before it has fitted anything. Only normal noise is looked at again."""
+    grouped, normal = group is not None or by is not None, given["family"] == "gaussian"
+    if period is not None:
+        along = Reader(given.get("data"), given["time_unit"]).read("x", x, "numbers")
+        season = Periodic(season_length(along, period, given["time_unit"]))
+        prior = {"trend": prior or IntegratedBM(), "season": season}
+        if given["noise_model"] == "ar1" and normal and not grouped:
+            given["noise_model"] = None  # until rho is known
+    elif prior is None:
+        lone = Local() if normal else Adaptive()
+        prior = TensorSpline() if len(sides_of(x)) > 1 else IntegratedBM() if grouped else lone
+    return _declare(x, y, prior, group, by, _columns(covariates), given)
 
 
 def _fit_by_stages(
@@ -168,8 +183,6 @@ def _less_others(model: Regression, theta: Theta, rows: Any) -> Array:
 
 def _with_correlation(model: Regression, theta: Theta, insist: bool) -> Regression:
     """With AR(1) noise, if that shows once the other terms are taken off."""
-    filtered = model.plan.solver == "state-space"
-    options = {"noise_model": "ar1", "cells": None}
     case = support.Case(
         model.predictor,
         changed(model.likelihood, noise_model="ar1", rho=0.5),
@@ -179,7 +192,7 @@ def _with_correlation(model: Regression, theta: Theta, insist: bool) -> Regressi
     if not insist and support.reason_against(case):
         return model
     rho = _correlation(model, _less_others(model, theta, slice(None)), insist)
-    return model.changed(**options, rho=None if filtered else rho) if rho else model
+    return model.changed(noise_model="ar1", cells=None, rho=rho) if rho else model
 
 
 def _correlation(model: Regression, values: Array, insist: bool = False) -> float:

@@ -181,6 +181,8 @@ def test_smooth_recovers_a_rate_and_a_slope_from_dated_counts():
         (lambda: blocks.smooth("f", X, size=-1), "size"),
         (lambda: blocks.smooth("f", X, grid=[100.0]), "reaches only"),
         (lambda: blocks.smooth("f", np.c_[X, Z]), "one column"),
+        (lambda: blocks.smooth("f", pt.as_tensor(X)), "pass its values"),
+        (lambda: blocks.marginal("f", X, observed=Y, mean=Z * np.nan), "mean"),
         (lambda: blocks.marginal("f", X, observed=Y[1:]), "observed"),
         (lambda: blocks.marginal("f", X, observed=Y, mean=Z[1:]), "mean must be one value"),
         (lambda: blocks.marginal("f", X, observed=Y, sigma=0.0), "sigma must be"),
@@ -191,6 +193,14 @@ def test_bad_input_is_named_and_adds_nothing(call, message):
     with pm.Model() as model, pytest.raises(ValueError, match=message):
         call()
     assert not model.named_vars
+
+
+def test_nested_models_may_give_their_blocks_one_name():
+    with pm.Model() as model:
+        for name, cycles in ("a", 8), ("b", 12):
+            with pm.Model(name):
+                blocks.smooth("f", X, cycles=cycles)
+    assert np.isfinite(model.compile_logp(**QUICK)(model.initial_point()))
 
 
 def test_the_manuals_stan_programs_parse(tmp_path):

@@ -148,6 +148,31 @@ def test_names_and_labels_stay_out_of_the_code(tmp_path):
     assert json.loads((odd / "coords.json").read_text())["levels_group"][0] == text + "p"
 
 
+def coordinates(model, folder):
+    return json.loads((model.export(folder, overwrite=True) / "coords.json").read_text())
+
+
+def test_the_coordinates_place_every_value(tmp_path):
+    days, y = pd.date_range("2020-05-01", periods=40, tz="America/New_York"), curve_data(40)[1]
+    found = coordinates(bz.GPRegression(days, np.where(np.arange(40) == 3, np.nan, y)), tmp_path)
+    assert pd.Timestamp(found["x"][0]) == days[0] and 4 not in found["row"]
+    draws = np.random.default_rng(0).normal(size=(400, len(found["x"])))
+    assert bz.credible_band(draws, x=found["x"]).to_frame()["x"].iloc[-1] == days[-1]
+    surface = ZOO["surface"]()
+    for own in coordinates(surface, tmp_path), surface.sample_prior(1):
+        np.testing.assert_array_equal(np.transpose([own["x1"], own["x2"]]), surface.grid)
+
+
+def test_draws_of_another_program_are_refused():
+    model = ZOO["two smooths"]()
+    draws = pm.sample_prior_predictive(200, model.to_pymc("plain"), **QUICK).prior
+    with pytest.raises(ValueError, match="which this fit holds"):
+        bz.crosscheck(bz.fit(model, "eb"), draws)
+    other = bz.Regression("y", [Smooth("a"), Smooth("b")], table(200))
+    with pytest.raises(ValueError, match="other sizes"):
+        bz.crosscheck(bz.fit(other), draws)
+
+
 def test_an_edited_export_is_not_overwritten(tmp_path):
     model = ZOO["cubic"]()
     model.export(model.export(tmp_path))
@@ -276,4 +301,5 @@ def test_sample_prior_has_the_kernels_covariance():
 def test_every_entry_draws_from_its_prior(name):
     drawn = ZOO[name]().sample_prior(3, seed=0)
     assert drawn.dims == ("draw", "x") and np.isfinite(drawn).all()
+    assert np.abs(drawn.mean("x")).min() < 1e3  # flat parts are not drawn
     assert (drawn.std("draw").max() > 0) == (not re.match("Linear|Group", name))

@@ -33,7 +33,7 @@ def read_table(args: argparse.Namespace, names: list[str], **more: Any) -> "Tabl
 
 def named_model(name: str) -> Model:
     if name not in MODELS and not expanded(name).is_file():
-        raise ValueError(f"{name!r} is neither a saved fit nor one of {', '.join(MODELS)}")
+        raise ValueError(f"{name!r} is neither a file nor one of {', '.join(MODELS)}")
     return MODELS[name]() if name in MODELS else load(name).model
 
 

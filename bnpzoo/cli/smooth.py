@@ -9,10 +9,11 @@ from typing import Any
 from ..data.axis import TIME_UNITS
 from ..data.inputs import check_level
 from ..likelihoods import FAMILIES
+from ..models.base import Model
 from ..posterior.curves import Curve
 from ..posterior.fits import Fit
 from ..programs.plain.program import Plain
-from ..smoothing import smooth
+from ..smoothing import first_model, smooth
 from .shared import add_table_options, figure, named_model, outputs, read_table
 
 _COLUMNS = ("x", "y", "weights", "exposure", "trials", "group", "by")
@@ -98,8 +99,10 @@ def export(args: argparse.Namespace) -> int:
         raise ValueError("name one folder to write to")
     if args.x and args.y:
         columns, notes = _columns(args)
-        with redirect_stdout(sys.stderr):
-            model = smooth(**columns, **{key: getattr(args, key) for key in _OPTIONS}).model
+        columns |= {key: getattr(args, key) for key in _OPTIONS}
+        model: Model = (
+            smooth(**columns).model if args.family == "gaussian" else first_model(**columns)
+        )
     elif any(getattr(args, key) for key in (*_COLUMNS, "covariate", "sigma", "period")):
         raise ValueError("a table needs both --x and --y; a saved fit takes no such options")
     else:

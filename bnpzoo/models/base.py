@@ -206,13 +206,23 @@ class Model:
         """The user's rows, if the solver's are those pooled."""
         return None
 
+    def _coordinates(self, at: Array) -> dict[str, Any]:
+        """Along the dimension x. Dates are in UTC."""
+        if at.ndim > 1:
+            return {"x1": at[:, 0], "x2": at[:, 1]}
+        return {"x": np.asarray(self.axis.decode(at, local=False))}
+
     @property
-    def _grid_labels(self) -> list:
-        """As JSON can hold them. Points in the plane are only numbered."""
-        if self.grid.ndim > 1:
-            return list(range(len(self.grid)))
-        points = np.asarray(self.axis.decode(self.grid, local=False))
-        return (points.astype(str) if points.dtype.kind == "M" else self.grid).tolist()
+    def _grid_labels(self) -> dict[str, list]:
+        """As JSON can hold them."""
+        own: dict[str, Any] = {"x": np.arange(len(self.grid))} | self._coordinates(self.grid)
+        if own["x"].dtype.kind == "M":
+            own["x"] = np.datetime_as_string(
+                own["x"], timezone="UTC" if self.axis.zone else "naive"
+            )
+        elif own["x"].dtype.kind == "m":
+            own["x"] = self.grid
+        return {name: values.tolist() for name, values in own.items()}
 
     def to_pymc(
         self,
@@ -263,8 +273,7 @@ class Model:
         theta = {h.name: h.draw(draws, rng) for h in self.hypers()}
         solver.check(theta, np.full(draws, 1 / draws), query)
         coords = {h.name: ("draw", theta[h.name]) for h in self.hypers() if h.free}
-        if query.at.ndim == 1:
-            coords["x"] = "x", self.axis.decode(query.at, local=False)
+        coords |= {name: ("x", values) for name, values in self._coordinates(query.at).items()}
         return xr.DataArray(solver.prior_curves(theta, query, rng), coords, ("draw", "x"), "f")
 
     def describe(self) -> list[str]:

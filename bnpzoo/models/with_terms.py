@@ -1,7 +1,7 @@
 """Models whose curve is a sum of terms, and whose data are rows."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -16,8 +16,7 @@ from ..planning.local import unrounded
 from ..planning.plan import Plan
 from ..planning.problem import Problem
 from ..planning.regression import Planned, follow, make_plan
-from ..priors import Adaptive, Local
-from ..priors.process import ProcessPrior
+from ..priors.process import Blend, ProcessPrior
 from ..programs.fast import Observed
 from ..programs.plain.arrangement import Arrangement, check_rows
 from ..programs.plain.program import Plain
@@ -137,7 +136,7 @@ class TermModel(Model):
         check_rows(len(self.y), bool(self.plan.correlation))
         solver = self.sampled_as("plain").solver
         arranged = Arrangement(self.problem, self.plan, solver, hypers, self.grid)
-        return regression(arranged, self._grid_labels)
+        return regression(arranged, self._grid_labels, self.dropped)
 
     def sampled_as(self, form: str | None) -> Model:
         """A plain program has the user's rows, which `priors.Local` otherwise rounds to cells."""
@@ -245,10 +244,10 @@ class TermModel(Model):
     def _smoother(self, deriv: int, contrast: Contrast | None) -> Predictor | None:
         """The predictor without the adaptive priors' terms that are too rough for a derivative."""
         rough: dict[Any, Any] = {
-            term: changed(term, prior=replace(term.prior, floor=deriv))
+            term: changed(term, prior=changed(term.prior, floor=deriv))
             for term in self.smooths
-            if isinstance(term.prior, Adaptive | Local)
-            and term.prior.floor < deriv <= 2
+            if isinstance(term.prior, Blend)
+            and term.prior.derivatives < deriv <= 2
             and term.name in (contrast or self.whole).varying
         }
         return Predictor(tuple(rough.get(t, t) for t in self.predictor)) if rough else None

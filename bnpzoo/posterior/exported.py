@@ -23,10 +23,13 @@ def adopt(fit: Fit, draws: Any) -> Fit:
     """`fit` says which model it is, and whether its hyperparameters were fixed."""
     model, posterior = fit.model, _arviz.groups(draws)["posterior"]
     fixed = {h.name: fit.hyper[h.name] for h in fit.hypers if h.free and fit.method != "hb"}
-    program, shape = (
-        model.program("plain", fixed),
-        (posterior.sizes["chain"], posterior.sizes["draw"]),
-    )
+    program = model.program("plain", fixed)
+    if learned := [name for name in fixed if program.alias(name) in posterior]:
+        raise ValueError(
+            f"these draws learn {learned[0]!r}, which this fit holds; "
+            'check them against a fit with method="hb", or export with fixed='
+        )
+    shape = posterior.sizes["chain"], posterior.sizes["draw"]
     names = {program.alias(h.name): h.name for h in program.learned}
     names |= {name: name for name in (*program.variables, "f")}
     if missing := [name for name in names if name not in posterior]:
@@ -36,7 +39,10 @@ def adopt(fit: Fit, draws: Any) -> Fit:
     }
     rows = {name: values.reshape(-1, *values.shape[2:]) for name, values in rows.items()}
     rng = np.random.default_rng(0)
-    variables = program.restore(rows, rng) | {"f": rows["f"]}
+    try:
+        variables = program.restore(rows, rng) | {"f": rows["f"]}
+    except ValueError as error:
+        raise ValueError("these draws have other sizes than this model's export") from error
     sampler = {"engine": "pymc", "sampler": "nuts", "form": "plain"}
     settings = replace(fit.settings, chains=shape[0], draws=shape[1], **sampler)  # type: ignore[arg-type]
     adopted = SampledFit(model, settings, program.hypers, fit.hyper, {"warnings": ()})

@@ -8,15 +8,14 @@ import numpy as np
 from scipy import special
 
 from .._common import Tensor, Theta
-from ..data.inputs import whole
 from ..gaussian import metropolis
 from ..gaussian.patches import ORDER
 from ..hyperpriors import Gamma, HalfNormal, Hyper, LogNormal
-from .process import MarkovPrior, Scales
+from .process import Blend, Scales
 
 
 @dataclass(frozen=True)
-class Local(MarkovPrior):
+class Local(Blend):
     """A curve whose roughness varies along x: a line, a baseline in a warp of x, and patches.
 
     The baseline is a sum of Matern processes of smoothness k + 1/2 for k = 0 to 3, with one `length`,
@@ -30,16 +29,9 @@ class Local(MarkovPrior):
     length: ClassVar = None
     scale: ClassVar = None
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "floor", whole("floor", self.floor, 0, 2))
-
     @property
     def stan_kind(self) -> int:
         return 10 + self.floor
-
-    @property
-    def title(self) -> str:
-        return super().title if self.floor else "Local"
 
     @property
     def order(self) -> int:
@@ -48,10 +40,6 @@ class Local(MarkovPrior):
     @property
     def poly_degree(self) -> int:
         return 1
-
-    @property
-    def derivatives(self) -> float:
-        return self.floor
 
     def hypers(self, data: Scales) -> tuple[Hyper, ...]:
         """`length` is a share of the warped range of x."""

@@ -153,7 +153,24 @@ class BrownianMotion(IntegratedBM):
 
 
 @dataclass(frozen=True)
-class Adaptive(MarkovPrior):
+class Blend(MarkovPrior):
+    """Terms of several smoothnesses. Subclasses have a `floor`, below which those are left out."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "floor", whole("floor", vars(self)["floor"], 0, 2))
+
+    @property
+    def title(self) -> str:
+        return super().title if self.derivatives else type(self).__name__
+
+    @property
+    def derivatives(self) -> float:
+        return vars(self)["floor"]
+
+
+@dataclass(frozen=True)
+class Adaptive(Blend):
     """A flat quadratic, plus Brownian motion integrated k = 0, 1 and 2 times, in learned shares.
 
     Term k has variance rate scale^2 100^(2k) p_k per span of x, where the p_k sum to 1 and are
@@ -166,17 +183,9 @@ class Adaptive(MarkovPrior):
     floor: int = 0
     stationary = False
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        object.__setattr__(self, "floor", whole("floor", self.floor, 0, 2))
-
     @property
     def stan_kind(self) -> int:
         return 3 + self.floor
-
-    @property
-    def title(self) -> str:
-        return super().title if self.floor else "Adaptive"
 
     @property
     def order(self) -> int:
@@ -185,10 +194,6 @@ class Adaptive(MarkovPrior):
     @property
     def poly_degree(self) -> int:
         return 2
-
-    @property
-    def derivatives(self) -> float:
-        return self.floor
 
     def hypers(self, data: Scales) -> tuple[Hyper, ...]:
         alpha = (

@@ -167,6 +167,10 @@ def _meaning(points: Any, dim: str, coefficients: bool) -> Meaning:
 
 def _place(points: Any, own: Axis | None) -> tuple[Axis, Array]:
     """An axis and the points on it. `own` is the model's, unless the user has since replaced x."""
+    if all(isinstance(p, str) and re.match(r"\d{4}-\d\d-\d\dT", p) for p in np.ravel(points)):
+        import pandas as pd
+
+        points = pd.to_datetime(np.ravel(points), format="ISO8601")  # as an export writes them
     axis = Axis.of(points)
     if own and not axis.zone and points.dtype.kind == ("M" if own.origin else "f"):
         return own, replace(own, zone=None).encode("x", points)  # idata holds dates in UTC

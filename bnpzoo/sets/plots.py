@@ -1,5 +1,6 @@
 """Drawing. Everything here takes plain arrays, and shows users' text as it is."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,7 @@ def spread_axis(ax: Any, x: Array) -> None:
 def legend(ax: Any) -> None:
     for text in ax.legend(fontsize="small", framealpha=0.4, edgecolor="none").get_texts():
         text.set_parse_math(False)
+        text.set_text("\n".join(textwrap.fill(line, 50) for line in text.get_text().splitlines()))
 
 
 def _true_values(truth: Any, x: Any) -> Array:

@@ -121,6 +121,11 @@ class Sequence(Solver):
         sd = np.sqrt(self.variance(np, columns(theta), self.index))
         return {"coef": sd * self.standard_draws(sd.shape, rng)}
 
+    def prior_curves(self, theta: Theta, query: Query, rng: np.random.Generator) -> Array:
+        variables = self.prior_variables(theta, rng)
+        variables["coef"][:, : self.flat] = 0  # the level's wide prior stands for a flat one
+        return self.draw_given(theta, variables, query, rng)
+
     def standard_draws(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         return rng.standard_normal(shape)
 

@@ -37,7 +37,7 @@ _SHOWN = {  # column: its heading and format in the printed table
     "ball_mass": ("ball", ".3f"),
     "band_mass": ("band", ".3f"),
 }
-_MASSES = 0.01, 0.5, 0.8, 0.9, 0.95, 0.99, 0.999  # ticks
+_MASSES = 0.01, 0.1, 0.5, 0.9, 0.99, 0.999  # ticks
 
 
 def _pooled(runs: Any) -> dict[str, Any]:
@@ -47,6 +47,7 @@ def _pooled(runs: Any) -> dict[str, Any]:
     row, numbers = alike.iloc[len(alike) // 2].drop("repeat").to_dict(), runs.select_dtypes("float")
     averaged = numbers.drop(columns=[*_LARGEST, "worst_z", "worst_error"])
     row |= averaged.mean().to_dict() | numbers[list(_LARGEST)].max().to_dict()
+    row["note"] = "; ".join(dict.fromkeys(filter(None, runs["note"])))
     row |= {"repeats": len(runs), "passes": int((runs["verdict"] == "passed").sum())}
     return row | averaged.sem().add_suffix("_se").to_dict()
 
@@ -58,6 +59,10 @@ def _cell(value: float, error: float, style: str) -> str:
     if not style:
         value, error, style = float(f"{value:.3g}"), float(f"{error:.2g}"), "g"
     return format(value, style) + (f" ± {error:{style}}" if np.isfinite(error) else "")
+
+
+def _verdict(row: Any) -> str:
+    return row.verdict + (f" ({row.passes}/{row.repeats} pass)" if row.repeats > 1 else "")
 
 
 def _label(row: Any) -> str:
@@ -87,12 +92,7 @@ class Comparison:
     def shown(self) -> Any:
         """The main columns as text, for `to_markdown`, `to_latex` and the like."""
         table, rows = self.table, list(self.table.itertuples())
-        text = {
-            "verdict": [
-                row.verdict + (f" ({row.passes}/{row.repeats} pass)" if row.repeats > 1 else "")
-                for row in rows
-            ]
-        }
+        text = {"verdict": list(map(_verdict, rows))}
         for name, (heading, style) in _SHOWN.items():
             barred = not style or name in ("sample_cpu_seconds", "ball_mass", "band_mass")
             errors = table[f"{name}_se"] if barred else np.full(len(table), np.nan)
@@ -156,7 +156,7 @@ class Comparison:
         axes[-1].set_xticks(_MASSES, [f"{mass:g}".lstrip("0") for mass in _MASSES])
         axes[-1].minorticks_off()
         axes[-1].axvline(LEVEL, color=plots.GREY, ls="--", lw=1)
-        labels = [f"{_label(row)}: {row.verdict}" for row in table.itertuples()]
+        labels = [f"{_label(row)}: {_verdict(row)}" for row in table.itertuples()]
         axes[0].set_yticks(rows, labels, parse_math=False)
         axes[0].set_ylim(len(rows) - 0.5, -0.5)
         for label, colour in zip(axes[0].get_yticklabels(), colours):

@@ -79,7 +79,7 @@ class Arrangement:
             size = sum(len(part.sd) for part in self.parts)
             self.gaps.append(
                 f"{size} basis functions stand in for the prior, which moves the curve's mean and sd "
-                f"by about {self.error:.1g} sd"
+                f"by about {self.error:.2g} sd"
             )
 
     # The data

@@ -81,7 +81,7 @@ class Plain(Program):
             if path.exists() and not overwrite and path.read_bytes() != text.encode():
                 raise FileExistsError(
                     f"{path} is there already, and may hold your edits; "
-                    "choose another folder, or ask to overwrite it"
+                    "choose another folder, or pass overwrite=True (--overwrite)"
                 )
         folder.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:

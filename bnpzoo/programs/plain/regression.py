@@ -121,12 +121,15 @@ def _observe_correlated(script: Script, own: Arrangement) -> None:
     )
 
 
-def regression(own: Arrangement, labels: list) -> Plain:
+def regression(own: Arrangement, labels: dict[str, list], dropped: int) -> Plain:
     forward, flat, prefixes = own.problem.forward, own.flat, _prefixes(own.parts)
     kind = "regression" if forward is None else "linear inverse problem"
     script = Script(f"A {kind}. f is its own curve, on a grid of x.")
-    script.size("N", "row", np.arange(len(own.problem.y))[own.kept].tolist())
-    script.size("M", "x", labels)
+    numbers = np.arange(len(own.problem.y))[own.kept].tolist()
+    # Bare numbers would pass for those of the user's table.
+    script.size("N", "row", [f"complete row {k}" for k in numbers] if dropped else numbers)
+    gaps = own.gaps + ([f"{dropped:,} rows with a missing value are left out"] if dropped else [])
+    script.grid(labels)
     aliases: dict[str, str] = {}
     for part, prefix in zip(own.parts, prefixes):
         names = (name for name in part.hypers if name != "sigma")
@@ -171,4 +174,4 @@ def regression(own: Arrangement, labels: list) -> Plain:
         return own.restore(draws, [draws[name] for name in coefs], rng)
 
     kept = ("f", *coefs, "beta") if flat.owners else ("f", *coefs)
-    return Plain(own.hypers, "plain", script, kept, restored, aliases, own.gaps)
+    return Plain(own.hypers, "plain", script, kept, restored, aliases, gaps)

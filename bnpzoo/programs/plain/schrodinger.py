@@ -10,7 +10,9 @@ from .program import Plain, check_size
 from .script import Script
 
 
-def schrodinger(solver: Potential, hypers: tuple[Hyper, ...], grid: Array, labels: list) -> Plain:
+def schrodinger(
+    solver: Potential, hypers: tuple[Hyper, ...], grid: Array, labels: dict[str, list]
+) -> Plain:
     mesh, prior, nodes = solver.grid, solver.prior, len(solver.basis)
     check_size(nodes * (nodes + solver.size))
     script = Script("A potential f, from noisy values of the solution u of a Schrodinger equation.")
@@ -22,7 +24,7 @@ def schrodinger(solver: Potential, hypers: tuple[Hyper, ...], grid: Array, label
     ]
     script.size("N", "row", range(int(solver.seen.sum())))
     script.size("K", "index", range(1, solver.size + 1))
-    script.size("M", "x", labels)
+    script.grid(labels)
     script.given("J", nodes, "int<lower=1>")
     for h in hypers:
         script.hyper(h.name, h)

@@ -100,6 +100,10 @@ class Script:
         self.coords[dim] = list(labels)
         self.given(name, len(self.coords[dim]), "int<lower=1>")
 
+    def grid(self, labels: dict[str, list]) -> None:
+        self.size("M", "x", labels["x"])
+        self.coords |= labels
+
     def given(self, name: str, value: Any, kind: str = "real") -> None:
         self.data[name] = value
         self.declared.setdefault(kind, []).append(name)

@@ -11,7 +11,9 @@ from .script import Script
 UNSEEN = 256  # coefficients beyond the observed ones, which widen the band
 
 
-def sequence(solver: Sequence, hypers: tuple[Hyper, ...], grid: Array, labels: list) -> Plain:
+def sequence(
+    solver: Sequence, hypers: tuple[Hyper, ...], grid: Array, labels: dict[str, list]
+) -> Plain:
     seen, level = len(solver.obs), solver.flat
     count = min(solver.resolution, seen + UNSEEN)
     check_size(count * len(grid))
@@ -24,7 +26,7 @@ def sequence(solver: Sequence, hypers: tuple[Hyper, ...], grid: Array, labels: l
     script = Script("The first N coefficients of a curve, each scaled by kappa and seen in noise.")
     script.size("N", "row", range(1, seen + 1))
     script.size("K", "index", range(1 + level, count + 1))
-    script.size("M", "x", labels)
+    script.grid(labels)
     for h in hypers:
         script.hyper(h.name, h)
     index = {"index": np.arange(1.0 + level, count + 1)}
