@@ -2,7 +2,7 @@
 
 python benchmarks/programs.py blocks [SEED]
 python benchmarks/programs.py exports [pymc|stan]
-python benchmarks/programs.py densities
+python benchmarks/programs.py densities [stan|collapsed]
 python benchmarks/programs.py alarms [RUNS]
 """
 
@@ -153,13 +153,16 @@ def alarms(runs="200"):
     print({verdict: verdicts.count(verdict) for verdict in set(verdicts)})
 
 
-def densities():
-    """Every test entry's plain Stan program against its PyMC twin. The tests compile only a few."""
+def densities(part="stan"):
+    """Two tests of the plain programs, on every entry: against Stan, or else the collapsed density."""
     sys.path.insert(0, str(ROOT / "tests"))
-    from test_plain import ZOO, test_stan_and_pymc_have_one_density
+    import test_plain as tests
 
-    for name in ZOO:
-        test_stan_and_pymc_have_one_density(name)
+    for name in tests.ZOO if part == "stan" else tests.NORMAL:
+        if part == "stan":
+            tests.test_stan_and_pymc_have_one_density(name)
+        else:
+            tests.test_integrated_it_is_the_collapsed_density(tests.ZOO[name])
         print(name, "agrees", flush=True)
 
 

@@ -1,6 +1,7 @@
 """What tests/saved holds: a fit of every model, prior and kind of noise, and part-finished studies."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -152,6 +153,14 @@ def answers(fit, name):
     }
 
 
+def as_saved(entry):
+    """Its data as they were then, since exp's last digit differs between processors."""
+    if entry in ("grouped", "splines"):  # these have none
+        return ZOO[entry]()
+    name = "-".join(entry.split())
+    return bz.load(Path(__file__).with_name("saved") / f"format1-zoo-{name}.nc").model
+
+
 QUIET = {"workers": 1, "progress": False}
 SHORT = {"chains": 1, "draws": 200, "tune": 100} | QUIET
 STUDIES = {
@@ -172,7 +181,7 @@ STUDIES = {
     ),
 } | {
     f"comparison-{name}": lambda path, entry=entry: bz.compare_samplers(
-        ZOO[entry](), ["stan:nuts", "stan:laplace"], ["marginal"], path=path, **SHORT
+        as_saved(entry), ["stan:nuts", "stan:laplace"], ["marginal"], path=path, **SHORT
     )
     for name, entry in {
         "grouped": "grouped",

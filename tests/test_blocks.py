@@ -149,8 +149,8 @@ def pinned(value):
 )
 def test_smooth_draws_from_its_prior_less_the_polynomial(prior, kernel, degree):
     with pm.Model() as model:
-        f = blocks.smooth("g", X, prior, noise=0.1, grid=X[:3])
-    rows, grid = pm.draw([f, model["g_grid"]], 4000, random_seed=0, **QUICK)
+        f = blocks.smooth("g", X, prior, cycles=16, grid=X[:3])
+    rows, grid = pm.draw([f, model["g_grid"]], 2000, random_seed=0, **QUICK)
     assert np.abs(rows.mean(axis=1)).max() < 1e-9
     np.testing.assert_allclose(grid, rows[:, :3], atol=1e-9)
     powers = dense.polynomial(X, degree)

@@ -180,7 +180,7 @@ def schrodinger_density(name, v):
 
 def kalman_density(v):
     T, Q = (v[k] * np.tile(np.eye(2), (4, 1, 1)) for k in range(2))
-    data = np.ones(4), np.ones((4, 1)), np.arange(4.0), np.zeros((4, 2))
+    data = np.arange(4.0), np.ones(4), np.ones((4, 1)), np.zeros((4, 2))
     return kalman_op.smooth(T, Q, v[2] * np.ones(4), *data).logp
 
 

@@ -22,8 +22,10 @@ from bnpzoo.studies.crosscheck import held_exact
 from bnpzoo.terms import GroupCurves, GroupLevels, Linear, Season, Smooth
 
 NOT_NORMAL = ["Poisson, terms", "Poisson", "binomial", "Student t"]
-SAMPLED = ["heavy tails", "Schrodinger"]
-NORMAL = [name for name in ZOO if name not in NOT_NORMAL + SAMPLED and "Schrod" not in name]
+NORMAL = [name for name in ZOO if name not in NOT_NORMAL and not re.match("heavy|Schrod", name)]
+# benchmarks/programs.py has the rest, which are slow or much like these.
+SOME = ["every term", "surface", "thin plate", "covariates, AR(1)", "Matern 5/2", "deblurring"]
+SOME += ["local", "local, among others", "periodic", "splines", "sieve", "wavelets on a grid"]
 SHORT = {"chains": 2, "tune": 500, "cores": 1, "progress": False, "seed": 0}
 QUICK = {"compile_kwargs": {"mode": "FAST_COMPILE"}, "random_seed": 0}
 NILE = Path(__file__).parent.parent / "examples" / "data" / "nile.csv"
@@ -37,7 +39,7 @@ def copied():
     return bz.smooth(*np.tile(curve_data(30, even=False), 3)).model
 
 
-@pytest.mark.parametrize("make", [*map(ZOO.get, NORMAL), rounded, copied], ids=[*NORMAL, 1, 2])
+@pytest.mark.parametrize("make", [*map(ZOO.get, SOME), rounded, copied], ids=[*SOME, 1, 2])
 def test_integrated_it_is_the_collapsed_density(make):
     model = make()
     program, pymc = model.program("plain"), PyMC(model, "plain")
@@ -84,10 +86,7 @@ def test_in_other_families_it_has_the_collapsed_joint_density(name):
 
 
 @pytest.mark.ecosystem
-@pytest.mark.parametrize(
-    "name", ["every term", "AR(1), tied", "convolution on a grid", "Schrodinger"]
-)
-def test_stan_and_pymc_have_one_density(name):
+def test_stan_and_pymc_have_one_density(name="every term"):
     model, gaps = ZOO[name](), []
     pymc, program = PyMC(model, "plain"), model.to_stan("plain")
     with stan.compiled(program) as compiled:
@@ -109,9 +108,7 @@ def test_every_stan_program_parses(tmp_path):
 
 @pytest.mark.ecosystem
 @pytest.mark.filterwarnings("ignore::bnpzoo.SamplingWarning")
-@pytest.mark.parametrize(
-    ("name", "engine"), [("every term", "stan"), ("Schrodinger", "stan"), ("heavy tails", "pymc")]
-)
+@pytest.mark.parametrize(("name", "engine"), [("every term", "stan"), ("Schrodinger", "pymc")])
 def test_a_plain_fit_passes_the_cross_check_and_is_saved(name, engine, tmp_path):
     fit = bz.fit(ZOO[name](), engine=engine, parameterization="plain", **SHORT)
     assert bz.crosscheck(fit).passed

@@ -138,8 +138,8 @@ def _never_drawn(name: str, law: Tensor, start: float, **options: Any) -> Tensor
     """A PyMC variable with this law's density."""
     import pymc as pm
 
-    def support_point(variable: Tensor, _: Any) -> Tensor:
-        return pm.math.zeros_like(variable) + start
+    def support_point(*_: Any) -> Tensor:
+        return pm.math.constant(np.full(options.get("shape", ()), start))
 
     def logp(value: Tensor) -> Tensor:
         return pm.logp(law, value)

@@ -23,7 +23,7 @@ from .program import MOST_NUMBERS, check_size, hold, mode, roughest
 
 WIDE = 10.0  # a flat coefficient's prior sd, in sizes of y
 MOST_ROWS, MOST_CORRELATED = 100_000, 1000
-TOLERANCE = 0.015  # in posterior sds, for a basis that stands in for a Markov prior
+TOLERANCE = 0.005  # in posterior sds, for a basis that stands in for a Markov prior
 CYCLES = 4, 6, 9, 14, 21, 32, 48, 72, 108, 150
 
 
