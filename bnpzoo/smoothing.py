@@ -1,27 +1,28 @@
 """`smooth`: the applied front door. It chooses a model for the data, and fits it."""
 
+import datetime
 from typing import Any
 
 import numpy as np
 
-from ._common import Array, Theta, changed
-from .data.columns import Reader, names_in, sides_of
+from ._common import changed
+from .data.columns import Column, Reader, names_in, sides_of
+from .data.pooling import Pooled, pool
 from .engines.exact import Hyperposterior, hyperposterior
 from .models.regression import Regression
 from .models.shorthand import GPRegression, GroupedRegression, group_curves
 from .models.with_terms import smooths_of
-from .planning import checks, noise, support
-from .planning.sizing import best_theta
+from .planning import checks, noise, seasons, support
+from .planning.sums import with_likeliest_noise
 from .posterior.fits import Fit
 from .posterior.fitting import fit
-from .priors import Adaptive, IntegratedBM, Local, Periodic, TensorSpline
+from .priors import Adaptive, Differential, IntegratedBM, Local, Periodic, Seasonal, TensorSpline
+from .priors.process import MarkovPrior
+from .solvers.design import Design
 from .terms import Linear
-from .terms.contrast import Contrast, Query
-from .terms.intercept import INTERCEPT
 from .terms.season import season_length
 
-WINDOW = 2000  # points on which correlated noise is tested
-AR1_GAIN = 3.0  # in log likelihood
+DAYS = 1, 7, 365.25  # the periods that dates are likeliest to have
 VARIES = 0.995  # the probability above which varying noise is adopted
 
 
@@ -48,21 +49,34 @@ def smooth(
 
     With `data`, any column may be given by its name. `covariates` is a list of columns, or a table
     of them, to adjust for: the fit's own curve is then the one in x at their means. `group` labels
-    units whose curves are pooled, and `by` arms that each have their own. `period` adds a season.
-    `noise_model` is "iid", "heteroscedastic" or "ar1"; by default the data decide. A `family` other
+    units whose curves are pooled, and `by` arms that each have their own. `period` adds a season,
+    or a list several. Unless that or `prior` is given, an unmistakable season is added unasked.
+    `noise_model` is one of `Regression`'s; by default the data decide. A `family` other
     than "gaussian" is sampled by MCMC. x may be dates, or points in the plane.
     """
     given = {"data": data, "sigma": sigma, "weights": weights, "time_unit": time_unit}
     given |= {"family": family, "exposure": exposure, "trials": trials, "noise_model": noise_model}
-    model = first_model(x, y, covariates, group, by, period, prior, **given)
+    terms = x, y, covariates, group, by
+    latent = options.get("parameterization") in ("noncentered", "centered")
+    model, notes = first_model(*terms, period, prior, drift=not latent, **given), []
     if family != "gaussian" or len(model.predictor.along) > 1:
         return fit(model, **options)
-    model, notes = _with_jitter(model) if prior is None else (model, [])
-    if support.samples(model.predictor, model.likelihood):
+    if period is None and prior is None and group is None and (found := _unasked_periods(model)):
+        along = model.predictor.along[0]
+        given["time_unit"] = along.axis.unit
+        model = first_model(*terms, found, prior, drift=not latent, **given)
+        notes.append(_season_note(found, along))
+    if prior is None:
+        model, more = _with_jitter(model)
+        notes += more
+    decide = noise_model is None and model.declared.noise is not None and model.declared.noise.free
+    bayes = options.get("method", "hb") in support.BAYES and not latent
+    if support.samples(model.predictor, model.likelihood) or not decide:
         result = fit(model, **options)
+    elif bayes and _may_correlate(model):
+        result = fit(_with_likeliest_noise(model), **options)
     else:
-        seasonal = period is not None and group is None and by is None
-        result = _fit_by_stages(model, noise_model, seasonal, options)
+        result = _with_variance(model, options)
     result.diagnostics["notes"] += notes
     return result
 
@@ -75,38 +89,78 @@ def first_model(
     by: Any = None,
     period: Any = None,
     prior: Any = None,
+    drift: bool = True,
     **given: Any,
 ) -> Regression:
     """What `smooth` declares before it has fitted anything. Only normal noise is looked at again."""
     grouped, normal = group is not None or by is not None, given["family"] == "gaussian"
     if period is not None:
         along = Reader(given.get("data"), given["time_unit"]).read("x", x, "numbers")
-        season = Periodic(season_length(along, period, given["time_unit"]))
-        prior = {"trend": prior or IntegratedBM(), "season": season}
-        if given["noise_model"] == "ar1" and normal and not grouped:
-            given["noise_model"] = None  # until rho is known
+        kind = Seasonal if drift and normal and group is None else Periodic
+        listed = list(period) if np.ndim(period) else [period]
+        lengths = [season_length(along, own, given["time_unit"]) for own in listed]
+        if len(set(lengths)) < max(len(lengths), 1):
+            raise ValueError(
+                f"period must be one length, or a list of different ones, not {period}"
+            )
+        names = (f"season{k + 1}" if len(lengths) > 1 else "season" for k in range(len(lengths)))
+        prior = {"trend": prior or IntegratedBM()} | dict(zip(names, map(kind, lengths)))
+        if not isinstance(prior["trend"], MarkovPrior | Differential) or isinstance(
+            prior["trend"], Local
+        ):
+            prior |= {name: Periodic(own.period) for name, own in prior.items() if name != "trend"}
     elif prior is None:
         lone = Local() if normal else Adaptive()
         prior = TensorSpline() if len(sides_of(x)) > 1 else IntegratedBM() if grouped else lone
     return _declare(x, y, prior, group, by, _columns(covariates), given)
 
 
-def _fit_by_stages(
-    model: Regression, noise_model: str | None, seasonal: bool, options: dict
-) -> Fit:
-    """For priors that do not learn the noise themselves: fit, and then test the residuals."""
-    decide = noise_model is None and model.declared.noise is not None and model.declared.noise.free
-    posterior = _search(model)
-    if seasonal and (decide or noise_model == "ar1"):
-        model = _with_correlation(model, posterior.mode, insist=noise_model == "ar1")
-    if posterior.solver is not model.solver:
-        posterior = _search(model)
-    if decide:
-        variance, chance = noise.noise_trend(model.problem, model.solver, posterior.mode)
-        if chance > VARIES:
-            model = model.changed(
-                noise_model=model.noise_model or "heteroscedastic", variance=variance
-            )
+def _unasked_periods(model: Regression) -> list[float]:
+    """From y less a straight fit to any covariates, and less each arm's level."""
+    along, problem, arms = model.predictor.along[0], model.declared, model.predictor.arms
+    if not seasons.lattice_step(along.tally[0]) or (arms and len(arms.levels or ()) > 8):
+        return []
+    y = problem.y - problem.level
+    if not model.predictor.simple:
+        X = Design(list(model.predictor), model.whole).flat_rows(model.predictor.rows)
+        y = y - X @ np.linalg.lstsq(X, y)[0]
+    rows = pool(Pooled(problem.x, y, problem.amounts, np.empty((len(y), 0))))
+    days = DAYS if along.axis.unit else ()
+    usual = [along.axis.duration("period", datetime.timedelta(own)) for own in days]
+    return seasons.find(rows.x, rows.y, np.array(usual))
+
+
+def _season_note(periods: list[float], along: Column) -> str:
+    unit = f" {along.axis.unit}s" if along.axis.unit else ""
+    found = " and every ".join(f"{period:.6g}{unit}" for period in periods)
+    return f"y repeats every {found}, so that season is added; prior=priors.Local() leaves it out"
+
+
+def _may_correlate(model: Regression) -> bool:
+    """Whether correlated noise is worth trying. Arms must show a sign of it, or their solver is quicker."""
+    problem, arms = model.declared, model.predictor.arms
+    if not support.summable(model.predictor) or problem.route == "state-space":
+        return False
+    if problem.route == "sum":
+        return True
+    return bool(arms) and 4 * len(arms.levels or ()) <= support.MAX_STATE and noise.suspect(problem)
+
+
+def _with_likeliest_noise(model: Regression) -> Regression:
+    planned = with_likeliest_noise(model.declared)
+    own = vars(planned.problem.likelihood)
+    model = model.changed(noise_model=own["noise_model"], variance=own["variance"])
+    if model.declared.route == "sum":
+        model._set(_planned=planned, plan=planned.plan)
+    return model
+
+
+def _with_variance(model: Regression, options: dict) -> Fit:
+    """Fit, and then test the residuals for noise that varies."""
+    posterior = Hyperposterior(model.solver, model.hypers(), "hb")
+    variance, chance = noise.noise_trend(model.problem, model.solver, posterior.mode)
+    if chance > VARIES:
+        model = model.changed(noise_model="heteroscedastic", variance=variance)
     return fit(model, _searched=posterior, **options)
 
 
@@ -164,65 +218,3 @@ def _declare(
     if len(curves) == 1:
         curves = [changed(curves[0], level="centred")]
     return Regression(y, [*curves, *group_curves(x, group, by), *linear], **given)
-
-
-def _search(model: Regression) -> Hyperposterior:
-    return Hyperposterior(model.solver, model.hypers(), "hb")
-
-
-def _less_others(model: Regression, theta: Theta, rows: Any) -> Array:
-    """y less every term but the first smooth and the intercept."""
-    where, own = model.predictor.rows, (model.smooths[0].name, INTERCEPT)
-    whole = where.contrast or model.whole
-    others = tuple((piece, weight) for piece, weight in whole.weights if piece.term not in own)
-    if not others:
-        return model.y[rows]
-    query = Query(where.at[rows], 0, Contrast(others, whole.columns))
-    return model.y[rows] - model.solver.mean_at(theta, query)
-
-
-def _with_correlation(model: Regression, theta: Theta, insist: bool) -> Regression:
-    """With AR(1) noise, if that shows once the other terms are taken off."""
-    case = support.Case(
-        model.predictor,
-        changed(model.likelihood, noise_model="ar1", rho=0.5),
-        model.plan.solver,
-        None,
-    )
-    if not insist and support.reason_against(case):
-        return model
-    rho = _correlation(model, _less_others(model, theta, slice(None)), insist)
-    return model.changed(noise_model="ar1", cells=None, rho=rho) if rho else model
-
-
-def _correlation(model: Regression, values: Array, insist: bool = False) -> float:
-    """rho, if AR(1) noise explains a stretch of `values` much better than a rough curve; else 0."""
-    x, rows, sample = model.points, np.arange(0), noise.sample_rows(len(model.y))
-    if len(x) > WINDOW:
-        ends = np.quantile(x[sample], 0.5 + np.array([-0.5, 0.5]) * WINDOW / len(x))
-        rows = np.flatnonzero((ends[0] <= x) & (x <= ends[1]))
-    if len(np.unique(x[rows])) < 30:  # few points, or a few x that are each seen many times
-        rows = np.arange(len(x))[sample]
-    x, y, weight = x[rows], values[rows], None if model.weights is None else model.weights[rows]
-    distinct, cell = np.unique(x, return_inverse=True)
-    steps = np.diff(np.bincount(cell, y - y.mean()) / np.bincount(cell))
-    # Successive differences of independent noise have correlation -1/2, with variance 1 / (2 n).
-    limit = (steps @ steps) * (np.sqrt(2.5 / max(len(steps), 1)) - 0.5)
-    if not insist and (len(distinct) < 30 or steps[1:] @ steps[:-1] <= limit):
-        return 0.0
-    try:
-        plain = GPRegression(x, y, Adaptive(), weights=weight)
-        theta, independent = best_theta(plain.solver)
-        variance, chance = noise.noise_trend(plain.problem, plain.solver, theta)
-        if chance > VARIES:  # AR(1) would win by mimicking noise that grows as x thins out
-            weight = variance.precision_at(x) * (1 if weight is None else weight)
-            plain = GPRegression(x, y, Adaptive(), weights=weight)
-            independent = best_theta(plain.solver)[1]
-        ar1 = plain.changed(noise_model="ar1").solver
-    except ValueError:  # this stretch has no noise at all
-        if insist:
-            raise
-        return 0.0
-    theta, height = best_theta(ar1)
-    adopted = insist or height - independent > AR1_GAIN
-    return float(ar1.derived(theta)["rho"][0]) * adopted

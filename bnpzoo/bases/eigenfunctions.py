@@ -1,4 +1,4 @@
-"""`priors.Local` in one state, as the leading eigenfunctions of its covariance."""
+"""`priors.Differential`, or `priors.Local` in one state, as its covariance's leading eigenfunctions."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ import numpy as np
 from .._common import Array
 from ..gaussian import markov, patches
 from ..gaussian.warps import warped
+from ..priors import Differential
 from .block import Block
 
 POINTS = 400
@@ -49,10 +50,7 @@ class Eigenfunctions(Block):
         T = markov.stacked(np, markov.transition(np, dt, rate, d))
         Q = markov.innovation(np, dt, rate, list(dynamics.drive + added.T))
         roots = markov.stacked(np, markov.cholesky(np, Q))
-        factor = np.zeros((len(t), d, len(t) * d))  # each state's weights on the innovations
-        for i in range(len(t)):
-            factor[i] = T[i] @ factor[i - 1]
-            factor[i, :, i * d : (i + 1) * d] = roots[i]
+        factor = _factor(T, roots)
         f, first = factor[:, 0], factor[:, 1] - rate * factor[:, 0]
         second = factor[:, 2] - 2 * rate * factor[:, 1] + rate**2 * f
         slope, bend = (warped(warp, t, k).T for k in (1, 2))
@@ -61,8 +59,33 @@ class Eigenfunctions(Block):
         level, tilt = np.polynomial.polynomial.polyfit(t[inside], f[inside], 1)
         tables[0] -= level + np.outer(t, tilt)
         tables[1] -= tilt
-        # Beyond the data a warp may stretch the prior greatly, so that part counts for little.
+        found = cls._principal(t, tables[: floor + 1])
+        return cls(t, found.values, found.cell / found.cell.sum())
+
+    @classmethod
+    def solving(cls, prior: Differential, span: float) -> "Eigenfunctions":
+        t, step = np.linspace(-REACH, 1 + REACH, POINTS + 1, retstep=True)
+        T, Q, first = prior.steps(span, np.full(len(t), step))
+        Q[0] = first
+        roots = markov.stacked(np, markov.cholesky(np, list(map(list, np.moveaxis(Q, 0, -1)))))
+        found = cls._principal(t, _factor(T, roots).swapaxes(0, 1))
+        return cls(t, found.values, found.cell / len(t))
+
+    @classmethod
+    def _principal(cls, t: Array, tables: Array) -> "Eigenfunctions":
+        """From each derivative's weights on independent normals. `cell` is len(t) times too large."""
+        # Beyond the data the prior may spread greatly, so that part counts for little.
+        inside = (t >= 0) & (t <= 1)
         _, sizes, axes = np.linalg.svd(tables[0] * np.where(inside, 1, 0.1)[:, None], False)
         kept = sizes > 1e-12 * sizes[0]
-        values = tables[: floor + 1] @ axes[kept].T * (np.sqrt(len(t)) / sizes[kept])
-        return cls(t, values, sizes[kept] ** 2 / (sizes @ sizes))
+        return cls(t, tables @ axes[kept].T * (np.sqrt(len(t)) / sizes[kept]), sizes[kept] ** 2)
+
+
+def _factor(T: Array, roots: Array) -> Array:
+    """Each state's weights on the innovations."""
+    count, d, _ = T.shape
+    factor = np.zeros((count, d, count * d))
+    for i in range(count):
+        factor[i] = T[i] @ factor[i - 1]
+        factor[i, :, i * d : (i + 1) * d] = roots[i]
+    return factor

@@ -9,6 +9,7 @@ from typing import Any
 from ..data.axis import TIME_UNITS
 from ..data.inputs import check_level
 from ..likelihoods import FAMILIES
+from ..likelihoods.gaussian import NOISE_MODELS
 from ..models.base import Model
 from ..posterior.curves import Curve
 from ..posterior.fits import Fit
@@ -125,8 +126,10 @@ def _add_model_options(parser: argparse.ArgumentParser, required: bool) -> None:
     add("--group", metavar="COL", help="units, such as subjects, whose curves are pooled")
     add("--by", metavar="COL", help="arms, each with its own population curve")
     add("--keep-case", action="store_true", help="labels such as AA and Aa are different")
-    add("--period", type=float, help="add a season of this period")
-    add("--noise-model", choices=["iid", "heteroscedastic", "ar1"], help="default: as the data say")
+    add(
+        "--period", type=float, action="append", help="add a season of this period; may be repeated"
+    )
+    add("--noise-model", choices=NOISE_MODELS[1:], help="default: as the data say")
     add("--family", choices=FAMILIES, default="gaussian")
     add("--exposure", metavar="COL", help="for --family poisson")
     add("--trials", metavar="COL", help="for --family binomial")
@@ -141,7 +144,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     _add_model_options(parser, required=True)
     add("--each-group", action="store_true", help="also report every group's curve")
     add("--difference", nargs=2, metavar=("A", "B"), help="report arm A less arm B")
-    add("--component", choices=["trend", "season"], help="report only this part")
+    add("--component", help="report only this part: trend, season, or season1 and so on")
     add("--deriv", type=int, default=0, help="report this derivative of the curve")
     add("--level", type=float, default=0.95)
     add("--method", default="hb", help="hb (default), eb, gcv or risk")

@@ -44,17 +44,20 @@ class Hyperposterior:
             return quadrature.Rule(self.peaks.point[:1], np.ones(1), 0.0)
         f, few = self.marginal.log_posterior, len(self.marginal.free) <= self.solver.lattice_dims
         mesh = quadrature.COARSE if self.solver.expensive else quadrature.FINE
-        if self.solver.additive:
-            found = quadrature.stratified(f, self.peaks)
+        if (
+            self.solver.additive
+        ):  # a smaller sample than usual cannot afford this design's first steps
+            usual = self.solver.most_nodes == quadrature.KEPT
+            found = quadrature.stratified(f, self.peaks) if usual else None
         else:
             found = quadrature.lattice(f, self.peaks, mesh) if few else None
-        return found or quadrature.importance(f, self.peaks)
+        return found or quadrature.importance(f, self.peaks, int(2.5 * self.solver.most_nodes))
 
     @cached_property
     def nodes(self) -> Nodes:
         if self.method not in ("hb", "eb"):
             return Nodes(criteria.choose(self.solver, self.hypers, self.method), Weights.equal(1))
-        rule = self.rule.thinned()
+        rule = self.rule.thinned(self.solver.most_nodes)
         return self.marginal.nodes(rule.points, rule.weights, self.method != "hb")
 
     @cached_property
@@ -79,7 +82,7 @@ class Hyperposterior:
             found |= {
                 "route": kind,
                 "nodes": len(self.rule.weights),
-                "error": self.rule.thinned().error,
+                "error": self.rule.thinned(self.solver.most_nodes).error,
             }
         elif self.method != "hb" and any(h.free for h in self.hypers):
             found["route"] = "global search"

@@ -4,6 +4,7 @@
     y_i  = s_0(t_i) + load_i e(t_i) + X_i beta + N(0, noise / weight_i),      beta flat
 
 The optional e is an Ornstein-Uhlenbeck process, with variance `ar_variance`, that forgets at `ar_rate`.
+Given the knots' `rows`, it may instead be a damped oscillator, and may run on that clock.
 Each lane may also have its own clock, and a drive and a noise that vary from knot to knot.
 
 The sweep runs backwards in time. It holds what later data say about u = (s, e, beta) as
@@ -53,6 +54,11 @@ class Knots(NamedTuple):
     X: Array
     lead: float  # the state was zero this long before t[0]; negative if it starts flat instead
     load: Array  # empty if there is no e
+    rows: Array = np.empty(0)
+
+    @property
+    def noise_order(self) -> int:
+        return (len(self.load) > 0) + (len(self.rows) > 0)
 
 
 class Dynamics(NamedTuple):
@@ -69,6 +75,8 @@ class Dynamics(NamedTuple):
     slope_variance: Array | None = (
         None  # with `local`: of beta[1]'s normal prior; 0 if that is flat
     )
+    ar_frequency: Array | None = None  # with `rows`: undamped, and at least `ar_rate`; or else 0
+    ar_by_row: Array | None = None  # with `rows`: 1 or 0
 
 
 @inline
@@ -171,7 +179,7 @@ def _damp(d: int, m: int, size: int, decay: Array, tiny: Pack, U: Array, D: Arra
 
 
 @inline
-def _observe(first: int, size: int, row: Array, weight: Pack, U: Array, D: Array) -> Pack:
+def observe(first: int, size: int, row: Array, weight: Pack, U: Array, D: Array) -> Pack:
     """Rotate in row[:size] . u = row[size], of precision `weight`. Returns its squared residual."""
     for j in range(first, size):
         weighted = weight * row[j]
@@ -183,6 +191,45 @@ def _observe(first: int, size: int, row: Array, weight: Pack, U: Array, D: Array
         for k in range(j + 1, size + 1):
             U[j, k], row[k] = old_share * U[j, k] + new_share * row[k], row[k] - row[j] * U[j, k]
     return weight * row[size] * row[size]
+
+
+@inline
+def _oscillate(lag: Pack, rate: Pack, frequency: Pack, T: Array) -> None:
+    """The transition of (e, e' / frequency), whose stationary covariance is the identity."""
+    lag = if_less(rate * lag, 40.0, lag, 40 / rate)
+    friction = if_less(0.0, frequency, rate, 0.0)
+    square = (frequency * frequency - friction * friction) * lag * lag
+    halvings = max(math.frexp(largest(square))[1] // 2 + 2, 0)
+    square *= math.ldexp(1.0, -2 * halvings)
+    cosine, sinc = pack(1.0), pack(1.0)
+    for k in range(14, 0, -2):
+        cosine = 1 - cosine * square * (_INVERSE[k] * _INVERSE[k - 1])
+        sinc = 1 - sinc * square * (_INVERSE[k] * _INVERSE[k + 1])
+    for _ in range(halvings):
+        cosine, sinc, square = cosine * cosine - square * sinc * sinc, sinc * cosine, 4 * square
+    kept = exp(0 - rate * lag)
+    cosine, sine = kept * cosine, kept * sinc * lag
+    T[0, 0], T[0, 1] = cosine + friction * sine, frequency * sine
+    T[1, 0], T[1, 1] = 0 - frequency * sine, cosine - friction * sine
+
+
+@inline
+def _turn(M: Array, rows: int, d: int, T: Array) -> None:
+    """Multiply columns d and d + 1 of M by T."""
+    for j in range(rows):
+        one, other = M[j, d], M[j, d + 1]
+        M[j, d], M[j, d + 1] = one * T[0, 0] + other * T[1, 0], one * T[0, 1] + other * T[1, 1]
+
+
+@inline
+def _restore(d: int, size: int, tiny: Pack, U: Array, D: Array, one: Array, other: Array) -> Pack:
+    """Make rows d and d + 1 triangular again after `_turn`. Returns what the residual gains."""
+    weights = D[d], D[d + 1]
+    for k in range(d, size + 1):
+        one[k], other[k] = U[d, k], U[d + 1, k]
+        U[d, k], U[d + 1, k] = pack(k == d), pack(k == d + 1)
+    D[d], D[d + 1] = tiny, tiny
+    return observe(d, size, one, weights[0], U, D) + observe(d, size, other, weights[1], U, D)
 
 
 @inline
@@ -238,13 +285,18 @@ def sweep(
     `axes` has a tuple as long as each of s and (s, e), then `registers`' argument for each of U, D,
     A and two rows. Each size is compiled apart, but for a long u one compilation serves them all.
     """
-    (t, y, weight, X, lead, load), (s, state, room), (steps, roots, first) = knots, axes, chain
+    (t, y, weight, X, lead, load, rows), (s, state, room), (steps, roots, first) = (
+        knots,
+        axes,
+        chain,
+    )
     U, D, A = registers(room[0]), registers(room[1]), registers(room[2])
     gain, row, size = registers(room[3]), registers(room[4]), len(D)
     d, m, given, out, drive = len(s), len(state), packs(lanes), packs(final), registers((s,))
     rate, precision, ar_rate, ar_variance = given[d], 1 / given[d + 1], given[d + 2], given[d + 3]
     G, S, push = registers((state, state)), registers((state, state)), registers((state,))
     moment, decay, memory = registers((s + s,)), registers((state,)), registers(((0,),))
+    turn, turned = registers(((0, 0), (0, 0))), (-1.0, -1.0)  # e's T, and the lags that it is for
     for j in range(size):
         U[j, j], D[j] = pack(1.0), TINY * precision
     if local is not None:
@@ -268,7 +320,7 @@ def sweep(
                 own /= packs(local)[i, 1]
                 if m > d:
                     row[d] *= sqrt(packs(local)[i, 1])
-            quad += _observe(0, size, row, own, U, D)
+            quad += observe(0, size, row, own, U, D)
         lag = t[i] - t[i - 1] if i else lead
         if lag <= 0:
             continue
@@ -284,7 +336,18 @@ def sweep(
             moment[k] = power * moment[k] if damped else power * _INVERSE[k + 1]
             power *= dt
         _innovation(d, moment, drive, G)
-        if m > d:
+        if m > d + 1:
+            step = rows[i] - rows[i - 1] if i else lag
+            if abs(lag - turned[0]) > 1e-10 * lag or abs(step - turned[1]) > 1e-10 * step:
+                turned = lag, step
+                _oscillate(if_less(0.5, given[d + 6], step, lag), ar_rate, given[d + 5], turn)
+            cross = 0 - turn[0, 0] * turn[1, 0] - turn[0, 1] * turn[1, 1]
+            last = 1 - turn[1, 0] * turn[1, 0] - turn[1, 1] * turn[1, 1]
+            G[d, m - 1] = cross / if_less(last, 1e-15, 1e-15, last)
+            rest = 1 - turn[0, 0] * turn[0, 0] - turn[0, 1] * turn[0, 1] - cross * G[d, m - 1]
+            G[d, d] = ar_variance * if_less(rest, 0.0, 0.0, rest)
+            G[m - 1, m - 1] = ar_variance * if_less(last, 0.0, 0.0, last)
+        elif m > d:
             decay[d] = _moments(2 * lag * ar_rate, 0, memory)
             G[d, d] = ar_variance * 2 * lag * ar_rate * memory[0]
         for c in range(m):
@@ -298,8 +361,13 @@ def sweep(
         _shift(U, d, d, dt)
         if damped or m > d:
             _damp(d, m, size, decay, TINY * precision, U, D)
+        if m > d + 1:
+            _turn(U, m, d, turn)
+            quad += _restore(d, size, TINY * precision, U, D, row, gain)
         if pending < len(asked):
             _shift(A, m, d, dt)
+            if m > d + 1:
+                _turn(A, m, d, turn)
             for j in range(m):
                 for k in range(m):
                     A[j, k] *= decay[k]
@@ -309,16 +377,16 @@ def sweep(
     logdet = log(det) + shifts * math.log(1e100)
     if local is not None:
         logdet += log(if_less(0.0, given[d + 4], given[d + 4], 1.0))
-    if m > d:  # e starts in its stationary law
+    for j in range(d, m):  # e starts in its stationary law
         for k in range(size + 1):
-            row[k] = pack(k == d)
+            row[k] = pack(k == j)
         logdet += log(ar_variance)
-        quad += _observe(d, size, row, 1 / ar_variance, U, D)
+        quad += observe(d, size, row, 1 / ar_variance, U, D)
     for j in range(size):
         if j < d and lead >= 0:  # the state starts at zero, so its rows are news about the rest
             for k in range(d, size + 1):
                 row[k], U[j, k] = U[j, k], pack(0.0)
-            quad += _observe(d, size, row, D[j], U, D)
+            quad += observe(d, size, row, D[j], U, D)
             D[j] = pack(np.inf)
         else:
             logdet += log(D[j])
@@ -330,7 +398,7 @@ def sweep(
 
 def axes_for(d: int, knots: Knots) -> tuple:
     """`sweep`'s first argument."""
-    m = d + (len(knots.load) > 0)
+    m = d + knots.noise_order
     size = m + knots.X.shape[1]
     room = tuple(
         tuple((0,) * n for n in shape) if size - m <= UNROLLED else np.zeros((*shape, WIDTH))
@@ -341,7 +409,7 @@ def axes_for(d: int, knots: Knots) -> tuple:
 
 def _run(knots: Knots, dynamics: Dynamics, asked: Array, task: str = "") -> tuple[Array, ...]:
     d, count = dynamics.drive.shape
-    m = d + (len(knots.load) > 0)
+    m = d + knots.noise_order
     size, lanes = (
         m + knots.X.shape[1],
         packed(np.vstack([v for v in dynamics if isinstance(v, np.ndarray)]).T),

@@ -61,7 +61,7 @@ class MarginalLikelihood:
     ] = ()  # cheap likenesses, whose peaks are this one's starts
     expensive: tuple[str, ...] = ()  # hyperparameters that are far dearer to vary than the others
     additive: bool = False  # whether each axis's best value depends little on the others
-    start: Theta | None = None  # the posterior mode, if that is known
+    start: Theta | None = None  # the posterior modes, the highest first, or guesses at them
     survey: "MarginalLikelihood | None" = None  # a cheap likeness, on which to look along the axes
 
     def __post_init__(self) -> None:
@@ -165,17 +165,18 @@ class MarginalLikelihood:
         if self.sketches and not criterion:
             starts = _promising(f, [sketch.maximise(tolerance=1e-4) for sketch in self.sketches])
         elif self.additive:
-            starts = self._along_axes(f, self.low, self._surveyed, self._start(median))
+            start = self._starts()[0] if self.start else median
+            starts = self._along_axes(f, self.low, self._surveyed, start)
         elif self.expensive and tolerance > 1e-4:
             starts = self._by_turns(f, self.low, self._surveyed, median)
         else:
             starts = np.vstack([survey(f, self.low, self._surveyed), median])
         return climb(f, starts, *self._bounds(1.0), tolerance)
 
-    def _start(self, otherwise: Array) -> Array:
-        if self.start is None:
-            return otherwise
-        return self._coordinates(np.log([self.start[h.name] for h in self.free]).T, 0)[0]
+    def _starts(self) -> Array:
+        assert self.start
+        logs = np.log([self.start[h.name] for h in self.free]).T
+        return np.vstack([self._coordinates(row[None], 0) for row in logs])
 
     def _along_axes(self, f: Objective, low: Array, high: Array, start: Array) -> Array:
         """One start, from surveying every axis at once, and again from the best of each."""
@@ -257,13 +258,13 @@ class MarginalLikelihood:
             np.maximum(self._surveyed, high.clip(max=median + 10)),
         )
         if self.start:
-            starts = self._start(median)[None]
+            starts = self._starts()
+        elif self.sketches:
+            starts = _promising(self.log_posterior, [sketch.modes() for sketch in self.sketches])
         elif self.additive:
             reach = 1.5 * (np.array([low, high]) - median)
             lower, upper = median + reach.clip(-12, 12)
             starts = self._along_axes((self.survey or self).log_posterior, lower, upper, median)
-        elif self.sketches:
-            starts = _promising(self.log_posterior, [sketch.modes() for sketch in self.sketches])
         elif self.expensive:
             starts = self._by_turns(self.log_posterior, *box, median)
         else:

@@ -15,10 +15,15 @@ from .kalman import Knots, sweep
 from .packs import WIDTH
 from .patches import (
     ALPHA,
+    AR_BY_ROW,
+    AR_DAMPING,
+    AR_KIND,
     AR_LOG_LENGTH,
     AR_SHARE,
+    BATCH,
     CENTRE,
     COUNT,
+    INDEPENDENT,
     KIND,
     LANE_SIZE,
     LOG_RATE,
@@ -30,9 +35,11 @@ from .patches import (
     MOST_PATCHES,
     ORDER,
     PATCHES,
+    SECOND_ORDER,
     WARP,
     Layout,
     baseline,
+    curve_chance,
     fill,
     first_above,
 )
@@ -43,7 +50,10 @@ UNIFORMS, NORMALS = 8, 3  # that a step uses
 ALPHA_SHAPE, ALPHA_RATE = 6.0, 1.7
 LOG_RATE_MEAN, LOG_RATE_SD = 0.7, 1.8
 SCALE_SD = 1.2
-AR_LOG_LENGTH_SD = 1.2
+AR_LOG_LENGTH_MEANS, AR_LOG_LENGTH_SDS = (0.0, 0.7, 0.4, -7.0), (1.0, 1.5, 0.8, 0.1)  # in spacings
+LOG_DAMPING_MEAN, LOG_DAMPING_SD = -0.7, 0.8
+LONGEST = math.log(0.25)  # of the noise's lengths, in spans
+FRESH = 0.35  # the share of the moves of correlated noise that draw it afresh
 PATCH_ODDS = 0.35  # of one more
 KIND_EDGES = (0.0, 0.4, 0.8)  # the chances of a jump, a corner and a bend, cumulated
 MOST_LOG_WIDTH = math.log(0.6)
@@ -60,8 +70,9 @@ class Hyperpriors(NamedTuple):
     log_range: float  # of y, which a patch seldom exceeds
     log_rank_spacing: float
     log_spacing: float  # of x, in spans
-    log_ar_odds: float  # -inf or inf if the noise is known to be independent or correlated
-    known_rho: bool
+    log_noise_odds: Array  # of each AR_KIND; -inf rules it out
+    by_row: float  # the chance that the noise runs from row to row
+    known_log_length: float  # of the noise, or NaN
 
 
 class Target(NamedTuple):
@@ -80,6 +91,7 @@ class Guide(NamedTuple):
     births: Array  # the chance of a centre below each knot
     frequency: float  # at which the data tell most about the spectrum
     log_sigma: float
+    calming: Array  # how the baseline's columns change when correlated noise takes over its work
 
 
 @kernel
@@ -92,6 +104,18 @@ def log_gain(kind: float, log_width: float) -> float:
 def _log_size(state: Array, at: int) -> float:
     """About how far a patch moves the curve, over sigma."""
     return state[at + LOG_SIZE] - log_gain(state[at + KIND], state[at + LOG_WIDTH])
+
+
+@kernel
+def _log_noise_prior(state: Array, p: Hyperpriors) -> float:
+    """Given the kind, and less a constant. The sd of the white part is a uniform share of sigma."""
+    kind, total = int(state[AR_KIND]), 0.0
+    if kind != INDEPENDENT and math.isnan(p.known_log_length):
+        gap = state[AR_LOG_LENGTH] - p.log_spacing - AR_LOG_LENGTH_MEANS[kind]
+        total -= (gap / AR_LOG_LENGTH_SDS[kind]) ** 2 / 2
+    if kind == SECOND_ORDER:
+        total -= ((math.log(state[AR_DAMPING]) - LOG_DAMPING_MEAN) / LOG_DAMPING_SD) ** 2 / 2
+    return total
 
 
 @kernel
@@ -112,9 +136,9 @@ def _log_prior(state: Array, p: Hyperpriors, floor: int) -> float:
     total += (ALPHA_SHAPE - 1) * math.log(alpha) - ALPHA_RATE * alpha
     total -= ((state[LOG_RATE] - LOG_RATE_MEAN) / LOG_RATE_SD) ** 2 / 2
     total += p.log_warp[int(state[WARP])]
-    if state[AR_SHARE] > 0:
-        total += min(p.log_ar_odds, 0.0)
-        total -= ((state[AR_LOG_LENGTH] - p.log_spacing) / AR_LOG_LENGTH_SD) ** 2 / 2
+    total += p.log_noise_odds[int(state[AR_KIND])] + _log_noise_prior(state, p)
+    if floor:  # a curve with a derivative cannot take in the correlated part
+        total += math.log(1 + 1e-100 - min(2 * curve_chance(state, p.log_spacing), 1.0))
     for j in range(int(state[COUNT])):
         total += math.log(PATCH_ODDS)
         log_size = _log_size(state, PATCHES + 4 * j) + log_sigma
@@ -203,31 +227,52 @@ def _move_patch(state: Array, target: Target, u: Array, z: Array, step: float) -
 
 
 @kernel
-def _move_correlation(state: Array, p: Hyperpriors, u: Array, z: Array, step: float) -> float:
-    """Given that there is any, the sd of the independent part is a uniform share of sigma."""
-    if u[1] < 0.3 and math.isfinite(p.log_ar_odds):
-        born = state[AR_SHARE] == 0
-        state[AR_SHARE] = (1 - u[2] ** 2) if born else 0.0
-        if born:
-            state[AR_LOG_LENGTH] = p.log_spacing + AR_LOG_LENGTH_SD * z[1]
-        score = (state[AR_LOG_LENGTH] - p.log_spacing) / AR_LOG_LENGTH_SD
-        return score**2 / 2 * (1 if born else -1)
-    if state[AR_SHARE] == 0:
-        return -math.inf
-    white = math.sqrt(1 - state[AR_SHARE]) + 0.3 * step * z[1]
-    state[AR_SHARE] = 1 - white**2
-    if not p.known_rho:
-        state[AR_LOG_LENGTH] += 0.5 * step * z[2]
-    return 0.0 if abs(white) < 1 and state[AR_LOG_LENGTH] < p.log_spacing + 3.4 else -math.inf
+def _fresh_noise(state: Array, p: Hyperpriors, guide: Guide, u: Array, z: Array) -> float:
+    """Of any kind that is allowed, from its prior."""
+    allowed = np.flatnonzero(p.log_noise_odds > -math.inf)
+    kind, before = allowed[int(u[2] * len(allowed))], _log_noise_prior(state, p)
+    change = int(kind != INDEPENDENT) - int(state[AR_KIND] != INDEPENDENT)
+    for k in range(len(guide.calming) if u[3] < 0.7 else 0):
+        state[k] += change * guide.calming[k]
+    state[AR_KIND], state[AR_SHARE] = kind, 0.0 if kind == INDEPENDENT else 1 - u[4] ** 2
+    state[AR_BY_ROW] = kind == BATCH or u[0] < p.by_row
+    state[AR_DAMPING] = math.exp(LOG_DAMPING_MEAN + LOG_DAMPING_SD * z[2])
+    length = p.log_spacing + AR_LOG_LENGTH_MEANS[kind] + AR_LOG_LENGTH_SDS[kind] * z[1]
+    state[AR_LOG_LENGTH] = length if math.isnan(p.known_log_length) else p.known_log_length
+    return before - _log_noise_prior(state, p)
+
+
+@kernel
+def _move_noise(
+    state: Array, p: Hyperpriors, guide: Guide, u: Array, z: Array, step: float
+) -> float:
+    ratio, kind = 0.0, state[AR_KIND]
+    if kind == INDEPENDENT or u[1] < FRESH:
+        ratio = _fresh_noise(state, p, guide, u, z)
+        ratio += math.log(FRESH) * (int(kind == INDEPENDENT) - int(state[AR_KIND] == INDEPENDENT))
+    else:
+        white = math.sqrt(1 - state[AR_SHARE]) + 0.3 * step * z[1] * (u[4] < 0.6)
+        state[AR_SHARE] = 1 - white**2
+        state[LOG_SCALE] += 0.5 * step * z[0] * (u[3] < 0.3)
+        state[AR_DAMPING] *= math.exp(0.5 * step * z[0] * (u[3] > 0.5))
+        if math.isnan(p.known_log_length):
+            state[AR_LOG_LENGTH] += 0.6 * step * z[2] * (u[4] > 0.3)
+        if kind != BATCH and u[2] < 0.1:
+            state[AR_BY_ROW] = u[0] < p.by_row
+    if state[AR_KIND] == INDEPENDENT:
+        return ratio
+    longest = p.known_log_length if p.known_log_length > LONGEST else LONGEST
+    oscillates = state[AR_KIND] != SECOND_ORDER or 0.02 < state[AR_DAMPING] <= 1
+    inside = oscillates and state[AR_SHARE] > 0 and state[AR_LOG_LENGTH] <= longest
+    return ratio if inside else -math.inf
 
 
 @kernel
 def _propose(state: Array, target: Target, guide: Guide, u: Array, z: Array, room: Array) -> float:
     """Change a state. Returns the log of Hastings' ratio."""
     p, floor, step = target.priors, target.layout.floor, 2.0 * 0.1 ** u[5]
-    if len(target.knots.load) and u[6] < 0.25:
-        state[LOG_SCALE] += 0.5 * step * z[0] * (u[3] < 0.5)
-        return _move_correlation(state, p, u, z, step)
+    if len(target.knots.load) and u[6] < 0.35:
+        return _move_noise(state, p, guide, u, z, step)
     if u[0] < 0.35:
         return _birth_or_death(state, target, guide, u, z)
     if u[0] < 0.6 and state[COUNT]:

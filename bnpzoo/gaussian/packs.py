@@ -176,3 +176,11 @@ def unpacked(values: Array, lanes: int) -> Array:
     """The reverse of `packed`."""
     table = values.transpose(0, -1, *range(1, values.ndim - 1))
     return table.reshape(-1, *table.shape[2:])[:lanes]
+
+
+def aligned(*shape: int) -> Array:
+    """Zero packs that start on a cache line. Any that straddled two would take twice as long."""
+    count = math.prod(shape) * WIDTH
+    room = np.zeros(count + 8)
+    start = -room.__array_interface__["data"][0] % 64 // 8
+    return room[start : start + count].reshape(*shape, WIDTH)

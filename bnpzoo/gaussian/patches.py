@@ -3,6 +3,9 @@
 A state is a row of numbers, in the columns named below. Amplitudes are logarithms, in units of
 sigma. After the first PATCHES columns, each of COUNT patches has four: the integrator that it
 drives, its centre and its log half-width in the rank of x, and its amplitude.
+
+The AR columns are for the correlated share of the noise (likelihoods/correlation.py). The data cannot say
+whether that is noise at all, so a state may count it in the curve.
 """
 
 import math
@@ -17,8 +20,9 @@ from .packs import WIDTH
 
 ORDER = 4  # of the chain of integrators
 ALPHA, LOG_RATE, LOG_SCALE, LOG_SLOPE, LOG_SIGMA, WARP, NOISE = range(7)
-AR_SHARE, AR_LOG_LENGTH, COUNT, PATCHES = range(7, 11)
-MOST_PATCHES, LANE_SIZE = 40, ORDER + 5
+AR_SHARE, AR_LOG_LENGTH, AR_KIND, AR_BY_ROW, AR_DAMPING, AR_IN_CURVE, COUNT, PATCHES = range(7, 15)
+INDEPENDENT, FIRST_ORDER, SECOND_ORDER, BATCH = range(4)  # the values of AR_KIND
+MOST_PATCHES, LANE_SIZE = 40, ORDER + 7
 KIND, CENTRE, LOG_WIDTH, LOG_SIZE = range(4)
 COLUMNS = PATCHES + 4 * MOST_PATCHES
 REACH = 0.02  # in rank: the least stretch over which a patch's slope or bend acts
@@ -37,7 +41,7 @@ class Layout(NamedTuple):
 
 @kernel
 def baseline(state: Array, floor: int, out: Array) -> None:
-    """Fill in `kalman.Dynamics`' numbers for sigma = 1, with AR(1) lengths in spans of x."""
+    """Fill in `kalman.Dynamics`' numbers for sigma = 1, with the noise's lengths in spans of x."""
     rate, total = math.exp(state[LOG_RATE]), 0.0
     for k in range(ORDER):
         odds = math.exp(-2 * (k + 0.5 - state[ALPHA]) ** 2) * (50 + 10 * rate) ** (2 * k)
@@ -48,7 +52,30 @@ def baseline(state: Array, floor: int, out: Array) -> None:
         out[k] *= math.exp(2 * state[LOG_SCALE]) / total
     out[ORDER], out[ORDER + 1] = rate, max(1 - state[AR_SHARE], LEAST_WHITE)
     out[ORDER + 2], out[ORDER + 3] = math.exp(-state[AR_LOG_LENGTH]), max(state[AR_SHARE], 1e-20)
-    out[ORDER + 4] = math.exp(2 * state[LOG_SLOPE])
+    out[ORDER + 4], out[ORDER + 5] = math.exp(2 * state[LOG_SLOPE]), 0.0
+    if state[AR_KIND] == SECOND_ORDER:
+        out[ORDER + 2], out[ORDER + 5] = state[AR_DAMPING] * out[ORDER + 2], out[ORDER + 2]
+    out[ORDER + 6] = state[AR_BY_ROW]
+
+
+@inline
+def _ramp(value: float, low: float, high: float) -> float:
+    return min(max(math.log(value / low + 1e-300) / math.log(high / low), 0.0), 1.0)
+
+
+@kernel
+def curve_chance(state: Array, log_spacing: float) -> float:
+    """The prior probability that a state's correlated part belongs to the curve.
+
+    It does if it is slow, and leaves a share of white noise to be the noise; or if it is a cycle.
+    """
+    white, rows = 1 - state[AR_SHARE], math.exp(state[AR_LOG_LENGTH] - log_spacing)
+    if state[AR_KIND] == FIRST_ORDER:
+        return 0.85 * _ramp(white, 0.15, 0.4) * _ramp(rows, 3.0, 8.0)
+    if state[AR_KIND] == SECOND_ORDER:
+        slow, cycle = _ramp(white, 0.03, 0.15) * _ramp(rows, 1.5, 3.0), 1 / state[AR_DAMPING]
+        return max(0.85 * slow, _ramp(cycle, 3.5, 8.0) * _ramp(rows, 0.4, 0.8))
+    return 0.0
 
 
 @inline
@@ -120,16 +147,8 @@ def dynamics(states: Array, layout: Layout) -> kalman.Dynamics:
     lanes = np.empty((len(states), LANE_SIZE))
     for state, lane in zip(states, lanes):
         baseline(state, layout.floor, lane)
-    rate, noise, ar_rate, ar_variance, slope = lanes.T[ORDER:]
-    drive = lanes.T[:ORDER]
-    return kalman.Dynamics(
-        drive, rate, noise, ar_rate, ar_variance, lambda k: local(states[k], layout), slope
-    )
-
-
-def correlations(states: Array, log_spacing: float) -> Array:
-    """Of the noise at two x that are this far apart."""
-    return states[:, AR_SHARE] * np.exp(-np.exp(log_spacing - states[:, AR_LOG_LENGTH]))
+    drive, shared, own = np.split(lanes.T, [ORDER, ORDER + 4])
+    return kalman.Dynamics(drive, *shared, lambda k: local(states[k], layout), *own)
 
 
 def scale_noise(states: Array, factor: float) -> None:

@@ -86,14 +86,14 @@ class Rule:
     basis: Array | None = None
     denser: Callable[[], "Rule"] | None = None  # a rule with enough nodes to draw from
 
-    def thinned(self) -> "Rule":
-        """At most about KEPT nodes of an importance sample, as each costs a pass for every curve."""
-        if self.basis is not None or self.denser or len(self.weights) <= KEPT:
+    def thinned(self, most: int) -> "Rule":
+        """At most that many nodes of an importance sample, as each costs a pass for every curve."""
+        if self.basis is not None or self.denser or len(self.weights) <= most:
             return self
         order = np.argsort(self.points.sum(axis=1))  # stratifies the resampling
-        picks = fair_picks(self.weights[order], KEPT)
+        picks = fair_picks(self.weights[order], most)
         kept, counts = np.unique(order[picks], return_counts=True)
-        return Rule(self.points[kept], counts / KEPT, float(np.hypot(self.error, KEPT**-0.5)))
+        return Rule(self.points[kept], counts / most, float(np.hypot(self.error, most**-0.5)))
 
     def sample(self, f: Callable[[Array], Array], size: int, rng: np.random.Generator) -> Array:
         """Draw points, and return the rest of `f` there. Its first column is the log density.

@@ -7,9 +7,10 @@ import numpy as np
 from .._common import Array, Tensor, Theta
 from ..data.inputs import one_of, positive
 from .base import Additive, Statement
+from .correlation import KINDS
 from .variance import VarianceFunction
 
-NOISE_MODELS = (None, "iid", "heteroscedastic", "ar1")
+NOISE_MODELS = (None, "iid", "heteroscedastic", *KINDS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Gaussian(Additive):
         super().__post_init__()
         one_of("noise_model", self.noise_model, NOISE_MODELS)
         if self.rho is not None:
-            if self.noise_model != "ar1" or positive("rho", self.rho) >= 1:
+            if self.noise_model not in ("ar1", "ar1_row") or positive("rho", self.rho) >= 1:
                 raise ValueError('rho must lie between 0 and 1, and needs noise_model="ar1"')
             vars(self).update(rho=float(self.rho))
         if self.noise_model == "heteroscedastic" and isinstance(self._spec, float):

@@ -188,15 +188,21 @@ class Model:
         return fix(self.plan.hypers, **values)
 
     def program(self, form: str | None, fixed: Mapping[str, float] | None = None) -> Program:
-        form, hypers = choose(self.entry, "hb", "pymc", form)[1], self.hypers(fixed)
+        form = choose(self.entry, "hb", "pymc", form)[1]
+        model = self.for_form(form)
+        hypers = model.hypers(fixed)
         if form == "plain":
             return self.plain(hypers)
-        solver = self.solver.with_fixed(hypers)
-        observed = None if form == "marginal" else self._unpooled()
+        solver = model.solver.with_fixed(hypers)
+        observed = None if form == "marginal" else model._unpooled()
         return fast_program(solver)(hypers, form, solver, observed)
 
     def plain(self, hypers: tuple[Hyper, ...]) -> Plain:
         raise NotImplementedError
+
+    def for_form(self, form: str | None) -> "Model":
+        """The same model, with a plan that has this parameterisation."""
+        return self
 
     def sampled_as(self, form: str | None) -> "Model":
         """The model whose exact posterior a sampler has in this form."""

@@ -11,6 +11,7 @@ from ..data.columns import Reader, complete_rows
 from ..data.inputs import whole
 from ..data.pooling import Rounding
 from ..likelihoods import declare
+from ..likelihoods.correlation import KINDS
 from ..planning import checks, support
 from ..planning.findings import findings
 from ..planning.plan import Plan
@@ -38,9 +39,10 @@ class Regression(TermModel):
     `data` is a pandas or polars frame, or a dict of columns, and any column may then be given by
     its name. Rows with a missing value are dropped. Row i has noise of scale
     `sigma / sqrt(weights[i])`. `family` is "gaussian", "student_t" (with `df`, 4 by default),
-    "poisson" (with `exposure`) or "binomial" (with `trials`). `noise_model` is "iid",
-    "heteroscedastic" or "ar1", along the first smooth's x; `rho` is the correlation at the median
-    spacing, learned if None. With `cells`, each x moves to the mean x of one of that many cells.
+    "poisson" (with `exposure`) or "binomial" (with `trials`). `noise_model`, along the first
+    smooth's x, is "iid", "heteroscedastic", "ar1", "ar2", "ar1_row", "ar2_row" or "batch"; `rho` is an
+    AR(1)'s correlation at the median spacing, learned if None. With `cells`, each x moves to the mean x
+    of one of that many cells.
     """
 
     cells: int | None
@@ -148,7 +150,7 @@ class Regression(TermModel):
         told = getattr(self.likelihood, "noise_model", None)
         if told or not self.ensemble:
             return told
-        return "ar1" if self.plan.correlation else "heteroscedastic" if self._varies else None
+        return self.ensemble.noise_kind or ("heteroscedastic" if self._varies else None)
 
     @property
     def _varies(self) -> bool:
@@ -214,7 +216,9 @@ class Regression(TermModel):
         if predictor is None:
             return self
         model = changed(self, predictor=predictor)
-        model._set(declared=changed(self.problem, predictor=predictor))  # same rounding and noise
+        model._set(
+            declared=changed(self.problem, predictor=predictor, solver=None)
+        )  # same rounding and noise
         if known := self.plan.blocks.get(_refit_key(predictor)):
             model._set(plan=known)
         return model
@@ -259,9 +263,10 @@ class Regression(TermModel):
             lines.append(
                 f"noise: heteroscedastic, its sd from {sd.min():.2g} to {sd.max():.2g} times sigma"
             )
-        if self.plan.correlation:
-            lines.append("noise: AR(1), with correlation rho at the median spacing")
+        if kind := KINDS.get(str(self.noise_model)):
+            rho = ", with correlation rho at the median spacing"
+            lines.append(f"noise: {kind}" + ("" if self.noise_model == "batch" else rho))
         lines += self._term_lines() + self._basis_lines()
-        if self.plan.correlation and self.plan.solver != "state-space":
+        if self.plan.correlation and self.plan.solver == "features":
             lines.append(f"rho = {self.rho:.3g} (held fixed)")
         return lines + self.likelihood.describe()

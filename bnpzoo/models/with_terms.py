@@ -13,9 +13,9 @@ from ..data.columns import Column, names_in, read_columns
 from ..hyperpriors import Hyper
 from ..likelihoods import Likelihood
 from ..planning.local import unrounded
-from ..planning.plan import Plan
+from ..planning.plan import Plan, Planned
 from ..planning.problem import Problem
-from ..planning.regression import Planned, follow, make_plan
+from ..planning.regression import follow, make_plan
 from ..priors.process import Blend, ProcessPrior
 from ..programs.fast import Observed
 from ..programs.plain.arrangement import Arrangement, check_rows
@@ -87,6 +87,10 @@ class TermModel(Model):
         return None
 
     @property
+    def correlated(self) -> bool:
+        return bool(self.plan.correlation or (self.ensemble and self.ensemble.block > 1))
+
+    @property
     def y(self) -> Array:
         return self.outcome.values
 
@@ -133,10 +137,18 @@ class TermModel(Model):
         return {"y": ("row", self.y)}
 
     def plain(self, hypers: tuple[Hyper, ...]) -> Plain:
-        check_rows(len(self.y), bool(self.plan.correlation))
+        check_rows(len(self.y), self.correlated)
         solver = self.sampled_as("plain").solver
         arranged = Arrangement(self.problem, self.plan, solver, hypers, self.grid)
         return regression(arranged, self._grid_labels, self.dropped)
+
+    def for_form(self, form: str | None) -> Model:
+        """The filter for sums has no latent forms, so those are on features."""
+        if form in ("marginal", "plain") or self.declared.route != "sum":
+            return self
+        twin = changed(self)
+        twin._set(declared=changed(self.declared, solver="features"))
+        return twin
 
     def sampled_as(self, form: str | None) -> Model:
         """A plain program has the user's rows, which `priors.Local` otherwise rounds to cells."""

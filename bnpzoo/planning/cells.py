@@ -14,6 +14,14 @@ ROUND_ABOVE = 150  # distinct x
 MOST_CELLS = 20_000
 
 
+def _fourth_differences(cells: runs.Cells) -> Array:
+    """Of the means around each cell, with the variance of a row of weight 1."""
+    near = np.arange(len(cells.x)).clip(2, len(cells.x) - 3)[:, None] + np.arange(-2, 3)
+    x = cells.x[near] / np.ptp(cells.x[near], axis=1, keepdims=True)
+    shares = 1 / (x[:, :, None] - x[:, None] + np.eye(5)).prod(axis=2)
+    return (shares * cells.y[near]).sum(1) / np.sqrt((shares**2 / cells.weight[near]).sum(1))
+
+
 @dataclass(frozen=True, eq=False)
 class Cutting:
     """Cells of rows. `cuts` counts the distinct x before each cell, and then all of them."""
@@ -93,15 +101,11 @@ class Cutting:
         """For each cell, sums of the squares, cubes and fourth powers of residuals that need no fit:
         those within it, and the standardised fourth divided difference of the means around it.
         """
-        cells, count = self.pooled(y), len(self)
+        cells = self.pooled(y)
         powers = runs.residuals(
             self.rows._replace(y=y), self.edges, cells.x, cells.y, np.empty(len(y))
         )
-        near = np.arange(count).clip(2, count - 3)[:, None] + np.arange(-2, 3)
-        x = cells.x[near] / np.ptp(cells.x[near], axis=1, keepdims=True)
-        shares = 1 / (x[:, :, None] - x[:, None] + np.eye(5)).prod(axis=2)
-        between = (shares * cells.y[near]).sum(1) / np.sqrt((shares**2 / cells.weight[near]).sum(1))
-        return powers + between ** np.arange(2, 5)[:, None]
+        return powers + _fourth_differences(cells) ** np.arange(2, 5)[:, None]
 
     def _scan(self) -> tuple[bool, Array]:
         """Whether runs of residuals are too large as a whole; and cuts around each that stands out."""
@@ -129,11 +133,14 @@ class Cutting:
             return self.whole() if few else finer.revealing()
         return Cutting(self.rows, cuts) if len(self.cuts) < len(cuts) <= MOST_CELLS else self
 
-    def may_correlate(self) -> bool:
-        """Whether neighbouring residuals agree more than independent noise would, but not smoothly."""
+    def agreement(self) -> float:
+        """In standard errors, how much more neighbouring residuals agree than independent noise would.
+
+        It is 0 if they agree too little to matter, or so well that they are smooth.
+        """
         count, coarse = self.distinct, self
-        if count < 30:
-            return False
+        if count < 20:
+            return 0.0
         if count < 8 * len(self):
             cuts = np.linspace(1, count - 1, count // 8).astype(int)
             coarse = Cutting(self.rows, np.r_[0, cuts, count])
@@ -141,4 +148,16 @@ class Cutting:
         # Successive differences of independent noise have correlation -1/2.
         excess, lagged = steps[1:] @ steps[:-1] + steps @ steps / 2, steps[2:] * steps[:-2]
         share = excess / (steps @ steps + 1e-300)
-        return bool(0.03 < share < 0.8 and excess > 2 * np.sqrt(lagged @ lagged / 2))
+        return float(excess / np.sqrt(lagged @ lagged / 2 + 1e-300)) if 0.03 < share < 1.2 else 0.0
+
+    def disagreement(self) -> float:
+        """In standard errors, how much rougher the means at each x are than their ties would make them."""
+        if self.distinct < 5 or len(self.rows.x) < 1.2 * self.distinct:
+            return 0.0
+        cells = self.whole().pooled(self.rows.y)
+        ratio = (
+            np.mean(_fourth_differences(cells) ** 2)
+            * cells.dof.sum()
+            / (cells.squares.sum() + 1e-300)
+        )
+        return float(np.log(ratio + 1e-300) / np.sqrt(5 / self.distinct + 2 / cells.dof.sum()))

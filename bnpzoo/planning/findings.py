@@ -6,11 +6,12 @@ from .._common import Array
 from ..data.axis import Axis
 from ..gaussian import patches
 from ..gaussian.warps import STRAIGHT
-from ..solvers.local import Ensemble
+from ..solvers.local import Ensemble, correlations
 
 SURE = 0.8  # the share of states that must agree
 NEAR = 0.03  # in rank
 MOST_NAMED = 12
+UNSURE = "the data cannot tell a rough curve from slow noise"
 
 
 def _places(ensemble: Ensemble, axis: Axis, ranks: Array, spacing: float) -> list[str]:
@@ -58,6 +59,18 @@ def _patches(ensemble: Ensemble, axis: Axis) -> list[str]:
     return [text for _, text in sorted(found)]
 
 
+def _readings(ensemble: Ensemble) -> list[str]:
+    """If some states take for noise what others take for the curve."""
+    states = ensemble.states
+    if not states[:, patches.AR_KIND].any():
+        return []
+    rho = correlations(states, ensemble.log_spacing)
+    noise, curve = np.mean(rho > 0.25), np.mean(rho < 0.1)
+    if min(noise, curve) < 0.04:
+        return []
+    return [f"{UNSURE}, which has a probability of {noise:.0%}; the band allows for both"]
+
+
 def findings(ensemble: Ensemble, axis: Axis) -> list[str]:
     lines = []
     if ensemble.copies:
@@ -66,6 +79,10 @@ def findings(ensemble: Ensemble, axis: Axis) -> list[str]:
         lines.append(
             f"outliers make sigma {ensemble.inflation:.3g} times as large, and the curve stiffer; "
             'check them, or use family="student_t"'
+        )
+    if ensemble.block > 1:
+        lines.append(
+            f"rows are averaged in blocks of {ensemble.block:,} x, as their noise is correlated"
         )
     if len(ensemble.rank) < ensemble.distinct:
         lines.append(
@@ -79,4 +96,4 @@ def findings(ensemble: Ensemble, axis: Axis) -> list[str]:
     if named := _patches(ensemble, axis):
         more = [f"and {len(named) - MOST_NAMED} more"] if len(named) > MOST_NAMED else []
         lines.append("found: " + "; ".join(named[:MOST_NAMED] + more))
-    return lines
+    return lines + _readings(ensemble)

@@ -12,12 +12,13 @@ from ..data.pooling import Pooled, merge, pool
 from ..gaussian import patches, runs
 from ..gaussian.compiled import announced
 from ..hyperpriors import Gamma, Hyper, noise_hyper
-from ..likelihoods.autoregression import AR1
+from ..likelihoods.correlation import Correlation
 from ..likelihoods.variance import VarianceFunction
 from ..priors import Local
 from ..priors.process import Adaptive, IntegratedBM, Scales
 from ..solvers.local import Ensemble, LocalStateSpace
 from ..solvers.statespace import StateSpace
+from .blocks import Blocks, in_blocks
 from .plan import Plan
 from .problem import Problem
 from .search import Found, Search
@@ -83,7 +84,7 @@ def most_probable(x: Array, y: Array, weight: Array, prior: Local) -> Eigenfunct
     """The prior's basis in the state that suits these noisy values best."""
     rows = Pooled(x, y - y.mean(), weight, np.empty((len(x), 0))).picked(np.argsort(x))
     sigma = noise_hyper(None, float(y.std() * np.sqrt(weight.mean())) or 1.0)
-    found = _search(rows, rows.y, prior.floor, sigma, 0.0, varies=False, correlated=False)[0]
+    found = _search(rows, rows.y, prior.floor, sigma, 0.0, varies=False, kind="iid")[0]
     cells, state = found.cutting.pooled(found.cutting.rows.y).x, found.states[0]
     warp = found.warps[[int(state[patches.WARP])]]
     return Eigenfunctions.of(state, warp, cells, found.cutting.rank, found.leverage, prior.floor)
@@ -109,14 +110,29 @@ def plan_local(problem: Problem) -> Plan:
         sigma = replace(sigma, value=Gamma(0.5, 0.5 / sigma.typical))
     kind, y = told["noise_model"], _less_covariates(problem, rows)
     varies = sigma.free and kind != "iid" and problem.variance is None
-    correlated = None if kind is None and sigma.free else kind == "ar1"
-    noise_model = {"varies": varies, "correlated": correlated, "rho": told["rho"]}
+    if kind == "heteroscedastic" or (kind is None and not sigma.free):
+        kind = "iid"
+    blocks = Blocks(rows)
+    if kind not in ("iid", "batch") and sigma.free and not told["rho"]:
+        blocks = in_blocks(rows, y)
+    if blocks.length > 1:
+        rows, kind = blocks.rows, None
+        y = _less_covariates(problem, rows)
+    noise_model = {"varies": varies, "kind": kind, "rho": told["rho"]}
     found, unit = _search(rows, y, term.prior.floor, sigma, problem.offset, **noise_model)
     cutting, noise, states, span = found.cutting, found.noise, found.states, rows.x[-1] - rows.x[0]
     x = rows.x[0] + span * cutting.pooled(cutting.rows.y).x
     x = np.where(np.diff(cutting.cuts) > 1, x, rows.x[cutting.edges[:-1]])
     pooled = _pooled(rows, found, unit, x)
     states[:, patches.LOG_SIGMA] += np.log(unit)
+    rho = 0.0
+    if blocks.length > 1:  # sigma is to be that of one row
+        between = np.mean(np.exp(2 * states[:, patches.LOG_SIGMA]))
+        ratio, rho = 1 + blocks.scatter / between, 1 - blocks.steps / (blocks.scatter + between)
+        patches.scale_noise(states, np.sqrt(ratio))
+        pooled = pooled._replace(
+            weight=ratio * pooled.weight, residual_ss=ratio * pooled.residual_ss
+        )
     used, states[:, patches.WARP] = np.unique(states[:, patches.WARP], return_inverse=True)
     ensemble = Ensemble(
         *pooled[:4],
@@ -134,6 +150,8 @@ def plan_local(problem: Problem) -> Plan:
         distinct=cutting.distinct,
         copies=copies,
         inflation=found.inflation,
+        block=blocks.length,
+        rho=rho,
     )
     variance = VarianceFunction.through(x, noise.mean) if noise.varies else problem.variance
     gap = float(np.median(np.diff(x)))
@@ -142,10 +160,8 @@ def plan_local(problem: Problem) -> Plan:
         Scales(span, gap, len(rows.x), unit, size / np.sqrt(rows.weight.mean()))
     )
     hypers, correlation = tuple(replace(h, name=term.prefix + h.name) for h in hypers), None
-    if np.mean(states[:, patches.AR_SHARE] > 0) > 0.5:
-        correlation = AR1(np.diff(pooled.x), ensemble.load, gap, told["rho"])
+    if np.mean(states[:, patches.AR_KIND] * (1 - states[:, patches.AR_IN_CURVE]) > 0) > 0.5:
+        correlation = Correlation(np.diff(pooled.x), ensemble.load, gap, told["rho"])
         hypers += correlation.hypers(sigma, nugget=True)
-    blocks = {term.name: ensemble}
-    return Plan(
-        "state-space", (*hypers, sigma), blocks, 0.0, problem.rounding, variance, correlation
-    )
+    own = {term.name: ensemble}
+    return Plan("state-space", (*hypers, sigma), own, 0.0, problem.rounding, variance, correlation)

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from .._common import Array, Theta
+from ..gaussian import runs
 from ..likelihoods.variance import VarianceFunction, fit_variance
 from ..solvers import grouped_residuals
 from ..terms.contrast import Query
+from .cells import Cutting
 from .problem import Problem
 
 ROWS = 20_000  # enough to find any pattern that would matter
@@ -49,6 +51,25 @@ def noise_trend(problem: Problem, solver: Any, theta: Theta) -> tuple[VarianceFu
         (1 + rho**2) / (1 - rho**2),
     )
     return VarianceFunction.through(x, found.mean), found.varies
+
+
+def suspect(problem: Problem) -> bool:
+    """Whether the arms show any sign of correlated noise, or of batch effects."""
+    arms, scores = problem.predictor.arms, []
+    assert arms
+    y = problem.y - problem.level
+    if problem.covariates.terms:
+        Z = problem.covariates.centred(problem.predictor.rows, 1.0)
+        y = y - Z @ np.linalg.lstsq(Z, y)[0]
+    for arm in range(len(arms.levels or ())):
+        own = np.flatnonzero(arms.codes == arm)
+        own = own[np.argsort(problem.x[own])][:ROWS]
+        x = problem.x[own]
+        firsts = np.flatnonzero(np.r_[True, x[1:] > x[:-1], True])
+        rows = runs.Sorted(x, y[own], problem.amounts[own], firsts)
+        cutting = Cutting(rows, np.arange(len(firsts)))
+        scores.append([cutting.agreement(), cutting.disagreement()])
+    return bool(np.sum(scores, axis=0).max() / np.sqrt(len(scores)) > (1 if len(y) < 2000 else 2.5))
 
 
 def neighbour_agreement(x: Array, values: Array) -> float:

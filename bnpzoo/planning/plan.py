@@ -1,13 +1,15 @@
 """A plan, and the solver that it makes of a problem."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from .._common import Array, Theta, changed
 from ..data.pooling import Pooled, Rounding
 from ..hyperpriors import Hyper
-from ..likelihoods.autoregression import AR1
+from ..likelihoods.correlation import Correlation
 from ..likelihoods.variance import VarianceFunction
 from ..solvers.base import Solver
 from ..solvers.design import Design
@@ -17,6 +19,7 @@ from ..solvers.local import LocalStateSpace
 from ..solvers.nongaussian import NonGaussian
 from ..solvers.rotated import Rotated
 from ..solvers.statespace import StateSpace
+from ..solvers.sums import MarkovSum
 from . import support
 from .problem import Problem
 
@@ -25,15 +28,21 @@ from .problem import Problem
 class Plan:
     """Every choice that a regression's answers depend on, beyond what was declared."""
 
-    solver: str  # "state-space", "features", "rotated" or "grouped"
+    solver: str  # "state-space", "sum", "features", "rotated" or "grouped"
     hypers: tuple[Hyper, ...] = ()
     blocks: Mapping[str, Any] = field(default_factory=dict)  # each term's basis, by its name
     basis_error: float = 0.0  # what doubling them would change, in posterior sds
     rounding: Rounding | None = None
     variance: VarianceFunction | None = None
-    correlation: AR1 | None = None
+    correlation: Correlation | None = None
     working: tuple[Array, Array] | None = None  # Gaussian stand-ins for other data, with weights
-    start: Theta | None = None  # the hyperparameters' posterior mode, if planning found it
+    start: Theta | None = None  # the hyperparameters' posterior modes, if planning found them
+
+
+class Planned(NamedTuple):
+    problem: Problem
+    plan: Plan
+    solver: Solver
 
 
 def planned_terms(problem: Problem, plan: Plan) -> list[Any]:
@@ -43,10 +52,31 @@ def planned_terms(problem: Problem, plan: Plan) -> list[Any]:
     ]
 
 
+def hypers_of(problem: Problem, plan: Plan) -> tuple[Hyper, ...]:
+    terms = {t.name: t for t in planned_terms(problem, plan)}
+    own = [
+        h if h.choices else replace(h, name=term.prefix + h.name)
+        for term in (terms[t.name] for t in problem.predictor.shaped)
+        for h in term.hypers(problem.scales(term))
+    ]
+    if (noise := plan.correlation) and plan.solver != "features":
+        assert problem.noise
+        alone = plan.solver == "state-space"
+        gaps = noise.lag if alone else np.diff(problem.predictor.along[0].tally[0])
+        close = problem.pooled.residual_dof if alone else problem.replicated
+        white = bool(close or gaps.min() < noise.spacing / 2 or not (alone or noise.rho))
+        own += noise.hypers(problem.noise, nugget=white, slow=not alone)
+    if len({h.name for h in own}) < len(own):
+        raise ValueError(
+            "a term's name makes one hyperparameter's the same as another's; rename it"
+        )
+    return (*own, problem.noise) if problem.noise else tuple(own)
+
+
 def build(problem: Problem, plan: Plan) -> Solver:
     """`problem` must have the plan's rounding and variance function."""
     solver = _build(problem, plan)
-    solver.additive, solver.start = problem.predictor.additive, plan.start
+    solver.additive, solver.start = solver.additive or problem.predictor.additive, plan.start
     return solver
 
 
@@ -63,6 +93,8 @@ def _build(problem: Problem, plan: Plan) -> Solver:
         data = problem.covariates, rows, *common, own.grid(len(grid)), plan.correlation
         return LocalStateSpace(term, *data, ensemble=own)
     terms, whole = planned_terms(problem, plan), predictor.whole
+    if plan.solver == "sum":
+        return MarkovSum(terms, whole, problem.rows, *common, plan.correlation)
     if plan.solver == "grouped":
         inner = {t.name for t in support.integrated_groups(predictor)}
         shared = Design([t for t in terms if t.name not in inner], whole, support.split(predictor))

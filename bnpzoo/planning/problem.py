@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from .._common import Array
+from .._common import Array, changed
 from ..data.pooling import Pooled, Rounding, merge, pool
 from ..hyperpriors import Hyper
 from ..likelihoods import Likelihood
-from ..likelihoods.autoregression import AR1
+from ..likelihoods.correlation import Correlation
 from ..likelihoods.variance import VarianceFunction
 from ..priors.process import Scales
 from ..solvers.design import Design
@@ -31,10 +31,13 @@ class Problem:
     forward: Array | None = None
     rounding: Rounding | None = None
     variance: VarianceFunction | None = None
+    solver: str | None = None  # if it is not to be the usual one
 
     @cached_property
     def route(self) -> str:
-        return support.route(self.predictor, self.likelihood, self.forward is not None)
+        return self.solver or support.route(
+            self.predictor, self.likelihood, self.forward is not None
+        )
 
     @property
     def context(self) -> Context:
@@ -94,6 +97,14 @@ class Problem:
         direct = self.forward is None and self.likelihood.family == "gaussian"
         return direct and (self.predictor.simple or self.route == "state-space")
 
+    @property
+    def replicated(self) -> bool:
+        """Whether some arm has several rows at one x."""
+        arms, (x, counts) = self.predictor.arms, self.predictor.along[0].tally
+        if arms is None or counts.max() == 1:
+            return bool(counts.max() > 1)
+        return len(np.unique(arms.codes * len(x) + np.searchsorted(x, self.x))) < len(self.y)
+
     @cached_property
     def pooled(self) -> Pooled:
         Z = self.covariates.centred(self.predictor.rows, 1.0)
@@ -106,31 +117,35 @@ class Problem:
 
     @cached_property
     def rows(self) -> Rows:
-        """As the solvers on features take them."""
-        correlated = support.correlated(self.likelihood)
+        """As the solvers on features, and on sums, take them."""
+        correlated = support.correlated(self.likelihood) and self.route != "sum"
         if self.pools:
             x, y, weight, _, squares, dof = self.pooled
             # The scatter of ties is no guide to correlated noise.
             squares, dof = (0.0, 0) if correlated else (squares, dof)
             return Rows(Query(x), y, weight, squares, dof, memo={})
         where, y, weight = self.predictor.rows, self.y - self.offset, self.amounts
-        if correlated:
-            order = np.argsort(self.x)
+        if correlated or self.route == "sum":
+            order = np.argsort(self.x, kind="stable" if self.route == "sum" else None)
             where, y, weight = where._replace(at=where.at[order]), y[order], weight[order]
         return Rows(where, y, weight, forward=self.forward, memo={})
 
-    def correlation(self, solver: str) -> AR1 | None:
+    def correlation(self, solver: str) -> Correlation | None:
         if not support.correlated(self.likelihood):
             return None
-        x, rho = self.pooled.x if self.pools else np.sort(self.x), vars(self.likelihood)["rho"]
+        x, told = self.pooled.x if self.pools else np.sort(self.x), vars(self.likelihood)
         lag = np.diff(x)
-        gap = float(np.median(lag[lag > 0]))
-        if solver != "state-space":
-            return AR1(lag.clip(gap / 2), self.rows.weight**-0.5, gap, rho)
-        # Rows of equal x share their e, whose size is that of one of them.
-        inverse = 1 / self.amounts
-        ties = pool(Pooled(self.x, inverse, self.amounts, np.empty((len(self.x), 0))))
-        return AR1(lag, np.sqrt(ties.y)[np.searchsorted(ties.x, x)], gap, rho)
+        gap, load = float(np.median(lag[lag > 0])), None
+        if solver == "features":
+            lag = lag.clip(gap / 2)
+        elif self.pools:  # rows of equal x share their e, whose size is that of one of them
+            ties = pool(Pooled(self.x, 1 / self.amounts, self.amounts, np.empty((len(self.x), 0))))
+            load = np.sqrt(ties.y)[np.searchsorted(ties.x, x).clip(max=len(ties.x) - 1)]
+        load = self.rows.weight**-0.5 if load is None else load
+        found = Correlation(lag, load, gap, told["rho"], told["noise_model"])
+        if found.kind in ("ar1", "ar2"):
+            return found
+        return changed(found, lag=gap * (lag > 0))
 
     def scales(self, term: Term) -> Scales:
         """What a term's default hyperpriors may know of the data."""

@@ -2,16 +2,14 @@
 
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._common import changed
 from ..bases.eigenfunctions import Eigenfunctions
 from ..bases.representers import Representers
-from ..hyperpriors import Hyper
 from ..priors import IntegratedBM, Local, Matern
-from ..solvers.base import Solver
 from ..solvers.design import values_of
 from ..solvers.nongaussian import check_latent
 from ..terms.contrast import Query
@@ -19,23 +17,18 @@ from ..terms.predictor import Predictor
 from . import sizing, support
 from .local import most_probable, plan_local
 from .noise import noise_trend
-from .plan import Plan, build, planned_terms
+from .plan import Plan, Planned, build, hypers_of, planned_terms
 from .problem import Problem
 from .pruning import by_pruning
+from .sums import plan_sum
 
 MAX_EXACT = 2000  # rows or cells of an inverse problem that needs no basis
 MOST_CYCLES = {"grouped": 96, "sampled": 48}
 
 
-class Planned(NamedTuple):
-    problem: Problem
-    plan: Plan
-    solver: Solver
-
-
 def follow(problem: Problem, plan: Plan) -> Planned:
     """Take up a plan that was made before."""
-    problem = changed(problem, rounding=plan.rounding, variance=plan.variance)
+    problem = changed(problem, rounding=plan.rounding, variance=plan.variance, solver=plan.solver)
     return Planned(problem, plan, build(problem, plan))
 
 
@@ -48,26 +41,6 @@ def make_plan(problem: Problem) -> Planned:
         theta = sizing.best_theta(planned.solver)[0]
         planned = _plan(changed(problem, variance=noise_trend(problem, planned.solver, theta)[0]))
     return planned
-
-
-def _hypers(problem: Problem, plan: Plan) -> tuple[Hyper, ...]:
-    terms = {t.name: t for t in planned_terms(problem, plan)}
-    own = [
-        h if h.choices else replace(h, name=term.prefix + h.name)
-        for term in (terms[t.name] for t in problem.predictor.shaped)
-        for h in term.hypers(problem.scales(term))
-    ]
-    if plan.correlation and plan.solver == "state-space":
-        assert problem.noise
-        close = (
-            problem.pooled.residual_dof or plan.correlation.lag.min() < plan.correlation.spacing / 2
-        )
-        own += plan.correlation.hypers(problem.noise, nugget=bool(close))
-    if len({h.name for h in own}) < len(own):
-        raise ValueError(
-            "a term's name makes one hyperparameter's the same as another's; rename it"
-        )
-    return (*own, problem.noise) if problem.noise else tuple(own)
 
 
 def _check_pooled(problem: Problem) -> None:
@@ -103,7 +76,9 @@ def _local_bases(problem: Problem) -> dict[str, Eigenfunctions]:
     if not local:
         return {}
     cubic = (changed(t, prior=IntegratedBM()) if t in local else t for t in predictor)
-    pilot = _plan(changed(problem, predictor=Predictor(tuple(cubic))), pilot=True)
+    pilot = _plan(
+        changed(problem, predictor=Predictor(tuple(cubic)), solver=problem.route), pilot=True
+    )
     theta, rows = sizing.best_theta(pilot.solver)[0], pilot.problem.rows
     y, weight = pilot.plan.working or (rows.y + problem.offset, rows.weight)
     residual, found = y - pilot.solver.mean_at(theta, rows.where), {}
@@ -118,6 +93,8 @@ def _plan(problem: Problem, pilot: bool = False) -> Planned:
     route, context = problem.route, problem.context
     if problem.pools:
         _check_pooled(problem)
+    if route == "sum":
+        return plan_sum(problem) or _plan(changed(problem, solver="features"))
     plan = Plan(route, rounding=problem.rounding, variance=problem.variance)
     plan = replace(plan, correlation=problem.correlation(route))
     if problem.forward is not None and (block := _exact_block(problem)):
@@ -125,7 +102,7 @@ def _plan(problem: Problem, pilot: bool = False) -> Planned:
             plan, solver="rotated", blocks={str(problem.predictor.shaped[0].name): block}
         )
     if plan.blocks or route == "state-space":
-        plan = replace(plan, hypers=_hypers(problem, plan))
+        plan = replace(plan, hypers=hypers_of(problem, plan))
         return Planned(problem, plan, build(problem, plan))
 
     gaussian, named = problem.likelihood.family == "gaussian", problem.predictor.named
@@ -148,7 +125,7 @@ def _plan(problem: Problem, pilot: bool = False) -> Planned:
         return method(build_on, limits, problem.predictor, block_of)
 
     first = {name: block_of(name, own.first) for name, own in limits.items()}
-    plan = replace(plan, hypers=_hypers(problem, at(first)))
+    plan = replace(plan, hypers=hypers_of(problem, at(first)))
     if not gaussian:
         return _with_working_data(problem, at, choose, first)
     sized = choose(lambda blocks: build(problem, at(blocks)))

@@ -4,7 +4,7 @@ Chains first climb in rounds. After each, the variance function is fitted to the
 cells are split where the curve has come to lean on them. Then both are held while the chains sample.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +12,10 @@ import numpy as np
 from .._common import Array, counted
 from ..gaussian import kalman, metropolis, patches, runs, warps
 from ..gaussian.packs import WIDTH
-from ..gaussian.patches import COUNT, LOG_SIGMA, ORDER, Layout
+from ..gaussian.patches import AR_KIND, COUNT, LOG_SIGMA, ORDER, Layout
 from ..hyperpriors import Hyper
 from ..likelihoods.variance import COSINES, LogVariance, fit_variance
+from ..solvers.local import correlations
 from . import starts
 from .cells import Cutting
 
@@ -28,7 +29,8 @@ THIN, KEPT = 28, 6  # steps between the states kept, and how many each chain kee
 PATCHY = 700  # cells, below which chains with patches take more steps
 MOST_LEVERAGE = 0.35  # of a cell with several x
 OUTLIER, GROSS = 2.5, 5.0  # sds
-LOG_AR_ODDS = -6.5  # as low as that of a curve which is rough enough to take its place
+LOG_NOISE_ODDS = 0.0, -1.0, -2.5, -1.0  # of each AR_KIND
+MOST_CORRELATED = 8000  # distinct x, each of which is then a cell
 LEAST_NOISE = 1e-8  # in sds of y
 MOST_ROUNDING = 0.02  # of the variance of y
 
@@ -87,8 +89,9 @@ class Search:
     unit: float  # of y
     level: float  # taken off y, in that unit
     varies: bool  # whether the noise may vary in size
-    correlated: bool | None  # None if the data decide
+    kind: str | None  # of the noise's correlation, or "iid"; None if the data decide
     rho: float | None = None  # if that is known
+    suspect: bool = False  # whether to consider correlation, whatever neighbours show
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     def __post_init__(self) -> None:
@@ -96,15 +99,11 @@ class Search:
         t = rows.x if len(rows.firsts) > len(rows.x) else rows.x[rows.firsts[:-1]]
         self.warps, log_warp = warps.candidates(t)
         self.cutting = Cutting.first(rows, self.warps[log_warp.argmax()]).revealing()
-        log_ar_odds = np.inf if self.correlated else -np.inf
-        if self.correlated is None and self.cutting.may_correlate():
-            log_ar_odds = LOG_AR_ODDS
-        self.has_ar = log_ar_odds > -np.inf
+        log_odds, by_row = self._noise_odds(t)
+        self.has_ar = bool(np.isfinite(log_odds[1:]).any())
         log_spacing = float(np.log(np.median(np.diff(t)))) if self.has_ar else 0.0
         if self.has_ar:
             self.cutting = self.cutting.whole()
-        if self.rho:
-            log_spacing -= np.log(-np.log(self.rho))  # where the length is held
         spread = rows.x[:: len(rows.x) // 5000 + 1].std() + 0.5 / np.sqrt(len(rows.x))
         self.priors = metropolis.Hyperpriors(
             self._sigma_table(),
@@ -113,8 +112,9 @@ class Search:
             log_range=np.log(np.ptp(rows.y) or 1.0),
             log_rank_spacing=-np.log(len(t)),
             log_spacing=log_spacing,
-            log_ar_odds=log_ar_odds,
-            known_rho=bool(self.rho),
+            log_noise_odds=log_odds,
+            by_row=by_row,
+            known_log_length=log_spacing - np.log(-np.log(self.rho)) if self.rho else np.nan,
         )
         self.least_variance = max(_coarseness(rows), LEAST_NOISE**2) * rows.weight.mean()
         zeros = np.zeros((1 + WIDTH, len(self.cutting)))
@@ -130,6 +130,21 @@ class Search:
         self._aim(self.noise.mean[None])
         self._start()
 
+    def _noise_odds(self, t: Array) -> tuple[Array, float]:
+        """Of each AR_KIND, and the chance that it runs from row to row.
+
+        Considering a kind takes time, so the more x there are, the more sign of it they must show.
+        """
+        if self.kind:
+            told = ("iid", "ar1", "ar2", "batch").index(self.kind.removesuffix("_row"))
+            return np.where(np.arange(4) == told, 0, -np.inf), float(self.kind.endswith("_row"))
+        cutting, least = self.cutting, np.interp(np.log10(len(t)), [2, 3], [0.7, 2.5])
+        serial = self.suspect or (len(t) <= MOST_CORRELATED and cutting.agreement() > least)
+        batches = len(t) <= MOST_CORRELATED and cutting.disagreement() > least - 0.4
+        allowed = True, serial, serial and len(t) >= 40, batches
+        even = serial and np.ptp(np.diff(t)) < 0.15 / len(t)
+        return np.where(allowed, LOG_NOISE_ODDS, -np.inf), 0.0 if even else 0.5
+
     def _sigma_table(self) -> Array:
         logs = np.linspace(-30, 5, 141) + np.log(self.sigma.typical / self.unit)
         if not self.sigma.free:
@@ -143,10 +158,10 @@ class Search:
         cutting, variances = self.cutting, np.exp(log_variances, order="C")
         cells = self.cells = cutting.pooled(self.y if y is None else y)
         layout = Layout(cutting.rank, warps.warped(self.warps, cells.x), variances, self.floor)
-        load = np.sqrt(cutting.counts / cells.weight) if self.has_ar else np.empty(0)
-        knots = kalman.Knots(
-            cells.x, cells.y, cells.weight, np.vander(cells.x, 2, True), 1e30, load
-        )
+        knots = kalman.Knots(*cells[:3], np.vander(cells.x, 2, True), 1e30, np.empty(0))
+        if self.has_ar:
+            clock = np.exp(self.priors.log_spacing) * np.arange(len(cutting))
+            knots = knots._replace(load=np.sqrt(cutting.counts / cells.weight), rows=clock)
         squares = np.resize((cells.squares / variances).sum(axis=1), WIDTH)
         count, known = len(cutting) + int(cells.dof.sum()), not self.sigma.free
         self.target = metropolis.Target(
@@ -162,7 +177,7 @@ class Search:
         if isinstance(self.sigma.value, float):
             log_sigma = np.log(self.sigma.value / self.unit)
         self.states = starts.first(self.target, log_sigma, int(self.warps[:, 1].argmax()))
-        self.guide = metropolis.Guide(self.cutting.rank, 20.0, float(log_sigma))
+        self.guide = metropolis.Guide(self.cutting.rank, 20.0, float(log_sigma), np.zeros(4))
 
     def _rate(self, states: Array, steps: int = 0) -> Array:
         """Each state's score, once it has taken that many steps."""
@@ -202,12 +217,18 @@ class Search:
         Chains with correlated noise and those without compete only once each kind has found its best.
         """
         self.target = self.target._replace(priors=self.priors._replace(log_range=-100.0))
-        correlated = self.states[:, patches.AR_SHARE] > 0
-        kinds = [np.flatnonzero(correlated == own) for own in np.unique(correlated)]
-        for _ in counted(3 * len(kinds) ** 2, 5e4 / len(self.cutting), "searching"):
+        kind = self.states[:, AR_KIND].copy()
+        kinds = [np.flatnonzero(kind == own) for own in np.unique(kind)]
+        for _ in counted(3 if len(kinds) == 1 else 10, 5e4 / len(self.cutting), "searching"):
             score = self._advance(BLOCK)
             for lanes in kinds:
                 self._replace_laggards(score, lanes)
+        noisy = self.states[:, AR_KIND] > 0
+        if 0 < noisy.sum() < WIDTH:
+            calm, busy = (
+                self.states[np.where(own, score, -np.inf).argmax()] for own in (noisy, ~noisy)
+            )
+            self.guide = self.guide._replace(calming=(calm - busy)[: len(self.guide.calming)])
 
     def _climb(self) -> bool:
         """Advance until the best chains level off. Returns whether they did."""
@@ -221,19 +242,23 @@ class Search:
                 return True
         return False
 
+    def _curve_chances(self, states: Array) -> Array:
+        own = [patches.curve_chance(state, self.priors.log_spacing) for state in states]
+        return np.array(own) * (self.floor == 0 and self.kind is None)
+
     def _fitted(self) -> tuple[Array, Array]:
         """The curve at each cell, and the cell's leverage, averaged over the chains."""
         knots, layout, every = self.target.knots, self.target.layout, np.arange(len(self.cutting))
-        read, dynamics = (
-            np.zeros((WIDTH, ORDER + self.has_ar)),
-            patches.dynamics(self.states, layout),
-        )
-        read[:, 0] = 1
+        dynamics = patches.dynamics(self.states, layout)
+        read = np.zeros((len(every) if self.has_ar else 1, WIDTH, ORDER + knots.noise_order))
+        read[:, :, 0], noise = 1, dynamics.noise[:, None] / knots.weight
+        if self.has_ar:  # what counts against a curve is the noise's variance in the long run
+            in_curve = self._curve_chances(self.states) > 0.5
+            read[:, :, ORDER] = np.outer(knots.load * np.sqrt(layout.variances[0]), in_curve)
+            rate = np.maximum(dynamics.ar_rate, dynamics.ar_frequency**2 / dynamics.ar_rate / 2)
+            memory = 1 / np.tanh(np.outer(rate, np.gradient(knots.t)) / 2)
+            noise += (dynamics.ar_variance * ~in_curve)[:, None] * knots.load**2 * memory
         laws = kalman.posterior(knots, dynamics, every, read, np.c_[knots.X[:, 0], knots.X], every)
-        noise = dynamics.noise[:, None] / knots.weight
-        if self.has_ar:  # what counts against a curve is its variance in the long run
-            forgetting = np.outer(dynamics.ar_rate, np.gradient(knots.t))
-            noise += dynamics.ar_variance[:, None] * knots.load**2 / np.tanh(forgetting / 2)
         leverage = (laws.var / noise).mean(axis=0) / layout.variances[0]
         return laws.mean.mean(axis=0), leverage.clip(1e-12, 1)
 
@@ -248,7 +273,7 @@ class Search:
                 np.r_[False, rows.y[1:] == rows.y[:-1]], cutting.edges[:-1], dtype=int
             )
             powers[0] += ties * 0.02 * squares.sum() / dof.sum()
-            rho = self.rho or np.mean(patches.correlations(self.states, self.priors.log_spacing))
+            rho = self.rho or np.mean(correlations(self.states, self.priors.log_spacing))
             dependence = (1 + rho**2) / (1 - rho**2)
             self.noise = fit_variance(
                 cutting.counts, dof, powers, mean + self.level, dependence, cosines
@@ -277,7 +302,10 @@ class Search:
         self._aim(self.noise.mean[None])
         log_sigma = float(np.median(self.states[:, LOG_SIGMA]))
         self.guide = metropolis.Guide(
-            np.interp(new.rank, old.rank, chance), 1.8 * leverage.sum(), log_sigma
+            np.interp(new.rank, old.rank, chance),
+            1.8 * leverage.sum(),
+            log_sigma,
+            self.guide.calming,
         )
         return bool(len(new) <= 1.03 * len(old) and moved < 0.25)
 
@@ -301,6 +329,13 @@ class Search:
         least = self.least_variance * self.target.rows
         return quad + (self.target.residual_ss + least) / dynamics.noise
 
+    def _may_be_noise(self) -> bool:
+        """Whether the baseline is so rough and busy that slow noise, not yet considered, might do."""
+        serial, count = self.priors.log_noise_odds[1] > -np.inf, self.cutting.distinct
+        if self.kind or serial or not 30 <= count <= MOST_CORRELATED:
+            return False
+        return bool(self.leverage.sum() > 12 and np.median(self.states[:, patches.ALPHA]) < 1.6)
+
     def run(self) -> Found:
         self._warm_up()
         self._adapt(cosines=1)  # more could take up what a patch should explain
@@ -315,6 +350,8 @@ class Search:
                 break
             if count > 2:
                 self._seed_patches()
+        if self._may_be_noise():
+            return replace(self, suspect=True).run()
         patchy = self.states[:, COUNT].mean() > 1.1
         if not patchy:  # every chain will count equally, and has few steps to leave a poor mode
             order = np.argsort(-self.recent, kind="stable")
@@ -336,6 +373,8 @@ class Search:
         best = int(np.where(modal, (scores - scores.mean(axis=0)).ravel(), -np.inf).argmax())
         states[[0, best]] = states[[best, 0]]
 
+        chances = self._curve_chances(states) if self.has_ar else np.zeros(len(states))
+        states[:, patches.AR_IN_CURVE] = np.diff(np.rint(chances.cumsum()), prepend=0).clip(0, 1)
         before = self._quad()
         self._aim(self.noise.draws, self.rows.y)
         inflation = float(np.sqrt(np.mean(self._quad() / before))) if self.sigma.free else 1.0

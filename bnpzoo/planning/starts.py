@@ -16,18 +16,26 @@ WIDTHS = 0.015, 0.04, 0.1, 0.25  # of the wide patches that are tried, in rank
 def first(target: Target, log_sigma: float, straight: int) -> Array:
     """Many lengths, in the likeliest warp and in the `straight` one, with no patches."""
     lanes, p, knots = np.arange(WIDTH), target.priors, target.knots
-    states, has_ar = np.zeros((WIDTH, patches.COLUMNS)), len(knots.load) > 0
-    rough = (lanes % 3 == 0) | (has_ar & (lanes % 4 == 1))
+    states, kinds = np.zeros((WIDTH, patches.COLUMNS)), np.flatnonzero(p.log_noise_odds > -np.inf)
+    kind = np.resize(np.r_[kinds, kinds[:1]] if len(kinds) % 2 == 0 else kinds, WIDTH)
+    rough = (lanes % (3 if len(kinds) == 1 else 6) == 0) & (kind == patches.INDEPENDENT)
     states[:, ALPHA] = np.where(rough, target.layout.floor + 0.5 + lanes / WIDTH, 3.5)
     states[:, LOG_SIGMA] = log_sigma
     states[:, LOG_RATE] = np.linspace(-1, np.log(2 * (len(knots.t) - 1)), WIDTH)
     states[:, patches.LOG_SCALE] = -log_sigma - np.array([1.5, 0, 0, -2])[lanes % 4]
     states[:, patches.LOG_SLOPE] = p.log_slope - log_sigma - np.where(lanes % 4 == 1, 3, 0.5)
     states[:, patches.WARP] = np.where(lanes % 2, p.log_warp.argmax(), straight)
-    if has_ar:
-        independent = (rough | (lanes == WIDTH - 2)) & (p.log_ar_odds < np.inf)
-        states[:, patches.AR_SHARE] = np.where(independent, 0, 0.9)
-        states[:, patches.AR_LOG_LENGTH] = p.log_spacing + (0 if p.known_rho else 0.7)
+    if kinds.any():
+        noisy, rows = kind > 0, np.log([1.2, 4, 2, 10])[lanes // len(kinds) % 4]
+        states[noisy, LOG_RATE] = np.linspace(0, 3, noisy.sum())
+        states[:, patches.AR_KIND], states[:, patches.AR_SHARE] = kind, 0.8 * noisy
+        states[:, patches.AR_BY_ROW] = (kind == patches.BATCH) | (lanes // 4 % 2 < 2 * p.by_row)
+        rows = np.choose(kind, [0, rows, rows / 2, metropolis.AR_LOG_LENGTH_MEANS[patches.BATCH]])
+        lengths = (p.log_spacing + rows).clip(max=metropolis.LONGEST)
+        states[:, patches.AR_LOG_LENGTH] = np.where(
+            np.isnan(p.known_log_length), lengths, p.known_log_length
+        )
+        states[:, patches.AR_DAMPING] = 0.5
     return states
 
 

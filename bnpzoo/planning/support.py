@@ -1,13 +1,14 @@
 """What goes with what: the solver for a model, and every combination that is refused."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data.inputs import one_of
 from ..likelihoods import Likelihood
-from ..priors import Local
+from ..likelihoods.correlation import KINDS
+from ..priors import Differential, Local, Seasonal
 from ..terms.base import Term
 from ..terms.predictor import Predictor
 
@@ -15,6 +16,7 @@ MAX_SMOOTHS = 20
 MAX_FLAT = 500  # coefficients
 MAX_DENSE = 2000  # coefficients of groups that are not integrated out one by one
 MAX_ARMS = 50
+MAX_STATE = 200  # numbers that the filter for sums carries
 MAX_GROUPS = 20_000
 MAX_ROWS = 1_000_000  # with groups, arms or a surface
 
@@ -40,7 +42,8 @@ TABLE = {
     "LinearInverse": Row(PENALISED),
     "Regression": Row(PENALISED),
     "Regression, one Markov smooth with covariates": Row(PENALISED, forms=("marginal", "plain")),
-    "Regression, AR(1) noise": Row(BAYES, forms=("marginal", "plain")),
+    "Regression, a drifting season": Row(PENALISED, forms=("marginal", "plain")),
+    "Regression, correlated noise": Row(BAYES, forms=("marginal", "plain")),
     "Regression, groups or arms": Row(BAYES, forms=("marginal", "plain")),
     "Regression, other families": Row(
         ("hb",), ("pymc", "stan"), ("preconditioned", "noncentered", "centered", "plain")
@@ -58,7 +61,33 @@ JAX = ("numpyro", "blackjax")  # which cannot run the fast programs' compiled pa
 
 
 def correlated(likelihood: Likelihood) -> bool:
-    return vars(likelihood).get("noise_model") == "ar1"
+    return vars(likelihood).get("noise_model") in KINDS
+
+
+def _has(predictor: Predictor, *priors: type) -> bool:
+    return any(isinstance(getattr(term, "prior", None), priors) for term in predictor)
+
+
+def summable(predictor: Predictor) -> bool:
+    """Whether one filter can run on all the terms that have a prior."""
+    arms, shaped = predictor.arms, predictor.shaped
+    alike = all(
+        t.in_sums and t.along == predictor.along and t.factor in (None, arms) for t in shaped
+    )
+    return bool(shaped) and alike
+
+
+def suits_features(problem: Any) -> bool:
+    """Whether a sum can be solved on features too."""
+    return not (correlated(problem.likelihood) or _has(problem.predictor, Seasonal))
+
+
+def check_state(size: int) -> None:
+    if size > MAX_STATE:
+        raise ValueError(
+            f"a filter carries at most {MAX_STATE} numbers, and these arms and harmonics need {size}; "
+            "fit each arm alone"
+        )
 
 
 def integrated_groups(predictor: Predictor) -> list[Term]:
@@ -84,8 +113,15 @@ def route(predictor: Predictor, likelihood: Likelihood, indirect: bool = False) 
     if likelihood.family != "gaussian" or indirect:
         return "features"
     alone = len(shaped) == 1 and shaped[0].factor is None and predictor.arms is None
-    if alone and (shaped[0].rotates or shaped[0].markov):
-        return "rotated" if shaped[0].rotates else "state-space"
+    if alone and shaped[0].rotates:
+        return "rotated"
+    simple = not correlated(likelihood) or vars(likelihood)["noise_model"] == "ar1"
+    if alone and shaped[0].markov and (simple or isinstance(shaped[0].markov, Local)):
+        return "state-space"
+    several = len(shaped) > 1 and predictor.arms is None
+    needed = correlated(likelihood) or _has(predictor, Differential, Seasonal)
+    if (several or needed) and summable(predictor):
+        return "sum"
     return "grouped" if integrated_groups(predictor) or split(predictor) else "features"
 
 
@@ -100,8 +136,10 @@ def entry(predictor: Predictor, likelihood: Likelihood, solver: str) -> str:
     if likelihood.family != "gaussian":
         return "Regression, other families"
     if correlated(likelihood):
-        return "Regression, AR(1) noise"
-    if solver == "grouped":
+        return "Regression, correlated noise"
+    if _has(predictor, Seasonal):
+        return "Regression, a drifting season"
+    if solver == "grouped" or (solver == "sum" and predictor.arms):
         return "Regression, groups or arms"
     if any(getattr(term, "learns_terms", False) for term in predictor):
         return "SeriesRegression, learned terms"
@@ -117,8 +155,13 @@ class Case(NamedTuple):
     cells: int | None
 
     @property
-    def ar1(self) -> bool:
+    def correlated(self) -> bool:
         return correlated(self.likelihood)
+
+    @property
+    def unfiltered(self) -> bool:
+        """Whether it has correlated noise, and no filter to run that."""
+        return self.correlated and self.solver not in ("state-space", "sum")
 
     @property
     def on_a_line(self) -> bool:
@@ -133,14 +176,19 @@ REFUSED: dict[str, Callable[[Case], object]] = {
     "a noise_model needs a curve along one column, and a surface takes none": lambda c: (
         vars(c.likelihood).get("noise_model") not in (None, "iid") and not c.on_a_line
     ),
-    'groups and arms take no noise_model="ar1"; a group\'s own curve takes up its slow noise': (
-        lambda c: c.ar1 and (c.solver == "grouped" or c.predictor.arms)
+    "groups take no correlated noise; a group's own curve takes up its slow noise": lambda c: (
+        c.unfiltered and (c.solver == "grouped" or c.predictor.arms)
     ),
-    'noise_model="ar1" learns rho only under a lone Markov prior; other priors need rho given': (
-        lambda c: c.ar1 and c.solver != "state-space" and not vars(c.likelihood)["rho"]
+    "correlated noise is learned only beside Markov priors and seasons along one column; "
+    'other terms take noise_model="ar1" with rho given': lambda c: (
+        c.unfiltered
+        and (vars(c.likelihood)["noise_model"] != "ar1" or not vars(c.likelihood)["rho"])
     ),
-    'noise_model="ar1" takes tied x and other columns together only under a lone Markov prior': (
-        lambda c: c.ar1 and c.solver != "state-space" and not c.predictor.simple and c.tied
+    "correlated noise takes tied x and other columns together only beside those priors": lambda c: (
+        c.unfiltered and not c.predictor.simple and c.tied
+    ),
+    "a season drifts only in normal noise, beside Markov priors and seasons along its own column": (
+        lambda c: c.solver != "sum" and _has(c.predictor, Seasonal)
     ),
     "cells round the x of a single curve in independent normal noise, and suit nothing else": (
         lambda c: (
@@ -149,7 +197,7 @@ REFUSED: dict[str, Callable[[Case], object]] = {
                 (c.predictor.simple or c.solver == "state-space")
                 and c.on_a_line
                 and c.likelihood.family == "gaussian"
-                and not c.ar1
+                and not c.correlated
             )
         )
     ),

@@ -79,7 +79,7 @@ class Posterior:
 
     def law(self, query: Query) -> Mixture:
         """The posterior of a curve at some points."""
-        key = (query.at.tobytes(), query.deriv, query.contrast)
+        key = (query.at.tobytes(), *query[1:])
         last = self.__dict__.get("_last_law")
         if last is None or last[0] != key:  # mean, sd and bands usually ask about the same points
             last = self.__dict__["_last_law"] = key, self._law(query)

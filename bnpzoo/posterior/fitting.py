@@ -56,7 +56,7 @@ def fit(
         None if cores is None else whole("cores", cores, 1),
         bool(progress),
     )
-    result = infer(model, settings, _searched)
+    result = infer(model.for_form(form), settings, _searched)
     if log_likelihood or posterior_predictive:
         result.extend(log_likelihood, posterior_predictive)
     return result

@@ -17,12 +17,13 @@ from ..sets.band import Band
 from ..sets.base import view_of
 from ..sets.field import Sample
 from ..solvers.base import columns, node_count
-from . import residuals
+from . import forecast, residuals
 
 
 def prediction_band(fit: Any, level: float = 0.95, at: Any = None, *, weights: Any = 1.0) -> Band:
     """Pointwise intervals for one new observation at each x, on the scale of y.
 
+    Beyond the last x it is a forecast, which uses what the latest rows say about correlated noise.
     `weights` is the new observation's weight; for counts, its exposure or its number of trials.
     """
     view = view_of(fit, "prediction_band")
@@ -38,17 +39,29 @@ def prediction_band(fit: Any, level: float = 0.95, at: Any = None, *, weights: A
         amounts = amounts * model.precision_at(model.places(query, None))
         if not model.predictor.simple or view.contrast:
             query = query._replace(contrast=model.predictor.observed(query.contrast or model.whole))
-    curve, theta = fit.law(query), fit.nodes.theta
+    x, theta = model.places(query, None), fit.nodes.theta
     noise = (
         {"sigma": np.hypot(theta["sigma"], theta.get("nugget", 0.0))} if "sigma" in theta else {}
     )
+    shift, ahead = np.zeros(len(x)), np.zeros(len(x), bool)
+    if regression and x.ndim == 1 and x.max() > model.interval[1]:
+        if model.ensemble and model.ensemble.block > 1:
+            shift, left = forecast.from_residuals(fit, x)
+            amounts = amounts / left
+        elif hasattr(fit.solver, "white_sd"):
+            ahead = x > model.interval[1]
+            query = query._replace(ahead=float(np.mean(amounts[ahead] ** -0.5)))
+    curve = fit.law(query)
+    white = fit.solver.white_sd(theta) if ahead.any() else noise.get("sigma")
     likelihood = (model.likelihood if regression else Gaussian()).for_rows(amounts)
     if likelihood.family == "gaussian" and curve.normal:
 
         def noisy(block: slice) -> Gaussians:
-            laws = curve.build(block)
-            var = laws.var + noise["sigma"][block, None] ** 2 / amounts
-            return Independent(laws.mean, var, np.ones(len(amounts)))
+            laws, sd = (
+                curve.build(block),
+                np.where(ahead, white[block, None], noise["sigma"][block, None]),
+            )
+            return Independent(laws.mean + shift, laws.var + sd**2 / amounts, np.ones(len(amounts)))
 
         law: Mixture | Sample = replace(curve, build=noisy)
     else:
@@ -58,7 +71,7 @@ def prediction_band(fit: Any, level: float = 0.95, at: Any = None, *, weights: A
         law = Sample(likelihood.draw(eta, columns(noise, nodes), rng).astype(float))
     field = replace(view.field(at, 0, False), law=law, link="identity", labels=model.labels)
     if regression and model.ensemble:
-        lower, upper = residuals.interval(fit, law, curve.sd, model.places(query, None), p)
+        lower, upper = residuals.interval(fit, law, curve.sd, x, p)
     else:
         lower, upper = law.quantile(p)
     return Band(field, level, law.mean, lower, upper, "pointwise prediction band")
@@ -67,7 +80,7 @@ def prediction_band(fit: Any, level: float = 0.95, at: Any = None, *, weights: A
 def add_rows(fit: Any, log_likelihood: bool, posterior_predictive: bool) -> Any:
     """`fit.idata` with the groups that ArviZ's `loo`, `compare` and predictive plots read."""
     model, solver = fit.model, fit.solver
-    if not isinstance(model, TermModel) or model.plan.correlation:
+    if not isinstance(model, TermModel) or model.correlated:
         raise ValueError("pointwise likelihoods need rows that are independent given the curve")
     query, size = model.predictor.rows, fit.shape[0] * fit.shape[1]
     if size * len(model.y) > 10 * BLOCK:

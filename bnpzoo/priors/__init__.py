@@ -4,6 +4,7 @@ For each hyperparameter a number fixes it, None learns it under a default hyperp
 `bnpzoo.hyperpriors` object learns it under that.
 """
 
+from .differential import Differential
 from .local import Local
 from .process import (
     Adaptive,
@@ -11,6 +12,7 @@ from .process import (
     IntegratedBM,
     Matern,
     Periodic,
+    Seasonal,
     SquaredExponential,
     TensorSpline,
     ThinPlate,
@@ -22,11 +24,13 @@ __all__ = [
     "Adaptive",
     "Analytic",
     "BrownianMotion",
+    "Differential",
     "HeavyTailed",
     "IntegratedBM",
     "Local",
     "Matern",
     "Periodic",
+    "Seasonal",
     "Sieve",
     "Sobolev",
     "SquaredExponential",

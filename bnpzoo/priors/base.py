@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 from ..hyperpriors import Hyperprior, check_spec
 
-HYPERS = ("alpha", "a", "length", "scale", "scale1", "scale2")
+HYPERS = ("alpha", "a", "length", "drift", "scale", "scale1", "scale2")
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from scipy import special
 
 from .._common import Array, Formula, Tensor, Theta, absent
 from ..data.inputs import one_of, positive, whole
+from ..gaussian.sde import Equation
 from ..hyperpriors import Gamma, Hyper, LogNormal, Spec, chosen
 from .base import Prior
 
@@ -57,6 +58,14 @@ class ProcessPrior(Prior):
         """For plain programs, the root of `cell` times the spectrum, if that has a shape to learn."""
         return None
 
+    def flat(self, t: Array, span: float, deriv: int) -> Array:
+        """Any columns with flat coefficients that it needs beside its polynomial."""
+        return np.empty((len(t), 0))
+
+    def equation(self, span: float, theta: Theta, variances: Array) -> Equation:
+        """The differential equation that it solves, if it has one, with copies of these variances."""
+        raise NotImplementedError
+
     def kernel(self, lag: Array, span: float, deriv: int = 0) -> Array:
         """The covariance at scale 1, or a derivative of it, where only the scale is unknown.
 
@@ -101,6 +110,16 @@ class MarkovPrior(ProcessPrior):
         drive, rate = self.dynamics(xp, span, theta)
         terms = enumerate(drive, 1)
         return sum(q * (rate**2 + omega**2) ** -k for k, q in terms if not absent(q))
+
+    def equation(self, span: float, theta: Theta, variances: Array) -> Equation:
+        """The operator is (D + rate)^order, and D^j f = sum_k C(j, k) (-rate)^(j - k) s_k."""
+        drive, rate = self.dynamics(np, span, theta)
+        d, k = self.order, np.arange(self.order)
+        rate = np.broadcast_to(rate, len(variances))[:, None]
+        S = special.comb(k[:, None], k) * (-rate[:, None]) ** (k[:, None] - k).clip(0)
+        drives = np.array(np.broadcast_arrays(*drive)).T[:, None]
+        a = special.comb(d, k) * rate ** (d - k)
+        return Equation(a, S * drives @ S.mT, variances, d if self.stationary else 0)
 
 
 @dataclass(frozen=True)
@@ -298,6 +317,33 @@ class Periodic(ProcessPrior):
 
     def formula(self, omega: Array, cell: Array, span: float) -> Formula:
         return "periodic_sd", {"harmonic": omega, "cell": cell}
+
+    def forgetting(self, span: float, theta: Theta) -> Tensor:
+        """The rate, in x / span, at which each harmonic's coefficients forget."""
+        return 0.0
+
+    def equation(self, span: float, theta: Theta, variances: Array) -> Equation:
+        """Of the harmonics' coefficients. They hold still if they take for ever to forget."""
+        rate = np.broadcast_to(self.forgetting(span, theta) + 1e-25, len(variances))
+        return Equation.driven(rate[:, None], 2 * rate, variances, 1)
+
+
+@dataclass(frozen=True)
+class Seasonal(Periodic):
+    """A season that drifts in size, phase and shape: in one period, by about `drift` times its size.
+
+    Its covariance is `Periodic`'s times exp(-drift^2 |lag| / (2 period)), without the harmonics that
+    are too fast for evenly spaced data. A derivative is that of the season as it stands at each x.
+    """
+
+    drift: Spec = None
+
+    def hypers(self, data: Scales) -> tuple[Hyper, ...]:
+        length, scale = super().hypers(data)
+        return length, Hyper("drift", chosen(self.drift, LogNormal(-3.2, 1.2)), 1e-4, 1.0), scale
+
+    def forgetting(self, span: float, theta: Theta) -> Tensor:
+        return theta["drift"] ** 2 * span / (2 * self.period)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from .._common import Array, Theta, batches
 from ..gaussian.laws import Gaussians
 from ..gaussian.marginal import MarginalLikelihood
 from ..gaussian.mixture import BLOCK, Weights
+from ..gaussian.quadrature import KEPT
 from ..hyperpriors import Hyper
 from ..terms.contrast import Query
 
@@ -28,7 +29,8 @@ class Solver:
     normal: bool = True  # whether the nodes of `curve` are Gaussian
     approximation: str = ""  # what `evidence` and `curve` use, if they are not exact
     additive: bool = False  # whether the hyperparameters are many, and nearly independent
-    start: Theta | None = None  # their posterior mode, if that is known
+    start: Theta | None = None  # their posterior modes, the highest first, if those are known
+    most_nodes: int = KEPT  # of a sample of them, where each costs a pass for every curve
     expensive: tuple[str, ...] = ()  # the only ones that need a pass over the data
     floor: ClassVar[float] = -np.inf  # the whole curve lies above this
     lattice_dims: ClassVar[int] = 3  # with more free hyperparameters, importance sampling

@@ -82,7 +82,10 @@ class Design:
 
     def rows(self, query: Query) -> tuple[Array, Array]:
         """X and Phi at some points."""
-        return self.flat_rows(query), self._table(query, "features", self.edges)
+        return self.flat_rows(query), self.features(query)
+
+    def features(self, query: Query) -> Array:
+        return self._table(query, "features", self.edges)
 
     def flat_rows(self, query: Query) -> Array:
         return self._table(query, "flat", self.flat_edges)

@@ -21,7 +21,7 @@ from ..gaussian.marginal import MarginalLikelihood
 from ..gaussian.mixture import BLOCK, Weights
 from ..gaussian.triangular import ridge
 from ..hyperpriors import Hyper
-from ..likelihoods.autoregression import AR1
+from ..likelihoods.correlation import Correlation
 from ..terms.contrast import Query
 from .base import NodeLaws, Solver, Variables, columns, node_count, nodes_of, noise_sd
 from .design import Design
@@ -36,7 +36,7 @@ class FeatureSpace(Solver):
     rows: Rows
     offset: float
     hypers: tuple[Hyper, ...]
-    correlation: AR1 | None = None
+    correlation: Correlation | None = None
     dims: ClassVar = {"f": ("x",), "coef": ("index",), "beta": ("power",)}
     points_at_once = 4096
 

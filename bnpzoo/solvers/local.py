@@ -14,12 +14,29 @@ import numpy as np
 from .._common import Array, Theta, declared
 from ..gaussian import kalman, patches
 from ..gaussian.packs import WIDTH
-from ..gaussian.patches import AR_LOG_LENGTH, AR_SHARE, NOISE, ORDER, WARP
+from ..gaussian.patches import AR_BY_ROW, AR_IN_CURVE, AR_KIND, AR_SHARE, NOISE, ORDER, WARP
 from ..gaussian.warps import STRAIGHT, warped
+from ..likelihoods.correlation import oscillator, row_clock
 from .statespace import StateSpace
 
 CONFIGURATION = "configuration"
 MANY, STEPS = 10_000, 8  # points, above which there are only so many steps between two cells
+
+
+def correlations(states: Array, log_spacing: float) -> Array:
+    """Of each state's noise, at two x that are this far apart."""
+    lag, second = np.exp(log_spacing - states[:, patches.AR_LOG_LENGTH]), states[:, AR_KIND] == 2
+    own = np.where(second, oscillator(lag, states[:, patches.AR_DAMPING]), np.exp(-lag))
+    return states[:, AR_SHARE] * (1 - states[:, AR_IN_CURVE]) * own
+
+
+def _white(states: Array) -> Array:
+    return (1 - states[:, AR_SHARE]).clip(patches.LEAST_WHITE)
+
+
+def _noise_share(states: Array) -> Array:
+    """Of the variance that the state's amplitudes are measured against."""
+    return _white(states) ** states[:, AR_IN_CURVE]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +63,8 @@ class Ensemble:
     distinct: int  # values of x
     copies: int  # rows that repeated others, and were left out
     inflation: float  # of sigma, by outliers
+    block: int  # distinct x that were pooled into each, because their noise is correlated
+    rho: float  # of successive ones, if they were
 
     def __getstate__(self) -> dict:
         return declared(self)
@@ -54,6 +73,20 @@ class Ensemble:
     def cells(self) -> Array:
         """Each cell's x. With covariates, `x` repeats one of them."""
         return np.unique(self.x)
+
+    @cached_property
+    def log_spacing(self) -> float:
+        """Of the cells, in spans."""
+        return math.log(np.median(np.diff(self.cells)) / (self.x[-1] - self.x[0]))
+
+    @cached_property
+    def noise_kind(self) -> str | None:
+        """The commonest kind of correlation, if most of the states have noise with any."""
+        noisy = self.states[(self.states[:, AR_KIND] > 0) & (self.states[:, AR_IN_CURVE] == 0)]
+        if self.block > 1 or 2 * len(noisy) <= len(self.states):
+            return "ar1" if self.block > 1 else None
+        kind = ("", "ar1", "ar2", "batch")[np.bincount(noisy[:, AR_KIND].astype(int)).argmax()]
+        return f"{kind}_row" if kind != "batch" and noisy[:, AR_BY_ROW].mean() > 0.5 else kind
 
     @cached_property
     def freedom(self) -> Array:
@@ -92,7 +125,7 @@ class LocalStateSpace(StateSpace):
         self.cells, self.held = self.time(own.cells), self.states[:1].copy()
         # Stan's filter has one clock for the curve and for correlated noise.
         self.warps = np.vstack([own.warps, [0.5, STRAIGHT]])
-        self.held[:, [NOISE, AR_SHARE]] = 0
+        self.held[:, [NOISE, AR_SHARE, AR_KIND, AR_BY_ROW, AR_IN_CURVE]] = 0
         if self.correlation:
             self.held[:, WARP] = len(own.warps)
         times = warped(self.warps, self.cells)
@@ -109,15 +142,26 @@ class LocalStateSpace(StateSpace):
             prefix + "alpha": states[:, patches.ALPHA],
             prefix + "length": np.exp(-states[:, patches.LOG_RATE]),
             prefix + "scale": sigma * np.exp(states[:, patches.LOG_SCALE]),
-            "sigma": sigma,
+            "sigma": sigma * np.sqrt(_noise_share(states)),
             CONFIGURATION: np.arange(len(states)),
         }
 
     def knots_for(self, theta: Theta, knots: kalman.Knots) -> kalman.Knots:
         """Some states may have correlated noise, though the held model has none."""
-        if self.correlation or not self._states(theta)[:, AR_SHARE].any():
+        states = self._states(theta)
+        if not states[:, AR_KIND].any():
             return knots
-        return knots._replace(load=np.interp(knots.t, self.t, self.ensemble.load))
+        knots = knots._replace(load=np.interp(knots.t, self.t, self.ensemble.load))
+        if not self._second_order(states):
+            return knots
+        spacing = math.exp(self.ensemble.log_spacing)
+        return knots._replace(rows=row_clock(knots.t, self.cells, spacing))
+
+    @staticmethod
+    def _second_order(states: Array) -> bool:
+        """Whether they need the filter's larger state for the noise."""
+        kinds = states[:, AR_KIND]
+        return bool(np.any((kinds == patches.SECOND_ORDER) | (kinds * states[:, AR_BY_ROW] > 0)))
 
     def _states(self, theta: Theta) -> Array:
         if CONFIGURATION in theta:
@@ -125,10 +169,19 @@ class LocalStateSpace(StateSpace):
         return np.repeat(self.held, len(theta["sigma"]), axis=0)
 
     def derived(self, theta: Theta) -> Theta:
-        if CONFIGURATION not in theta or not self.correlation:
+        own = self.ensemble
+        if CONFIGURATION not in theta:
             return super().derived(theta)
-        spacing = math.log(self.correlation.spacing / self.span)
-        return {"rho": patches.correlations(self._states(theta), spacing)}
+        if own.block > 1:
+            return {"rho": np.full(len(theta["sigma"]), own.rho)}
+        correlated = own.noise_kind not in (None, "batch")
+        return {"rho": correlations(self._states(theta), own.log_spacing)} if correlated else {}
+
+    def white_sd(self, theta: Theta) -> Array:
+        if CONFIGURATION not in theta:
+            return super().white_sd(theta)
+        states = self._states(theta)
+        return theta["sigma"] * np.sqrt(_white(states) / _noise_share(states))
 
     def _cell_of(self, t: Array) -> Array:
         """The cell that ends each time's interval. Outside the data it is the first, which has none."""
@@ -144,18 +197,14 @@ class LocalStateSpace(StateSpace):
         return np.union1d(t, self.cells)
 
     def _dynamics(self, theta: Theta, t: Array) -> kalman.Dynamics:
-        states, cell, variance = self._states(theta), self._cell_of(t), theta["sigma"] ** 2
+        states, cell = self._states(theta), self._cell_of(t)
+        variance = theta["sigma"] ** 2 / _noise_share(states)
         drive, rate = self.prior.dynamics(np, self.span, self.term.own(theta))
-        if self.correlation and CONFIGURATION not in theta:
+        own = patches.dynamics(states, self.layout)
+        noise = variance * own.noise, own.ar_rate, variance * own.ar_variance
+        if CONFIGURATION not in theta:
             noise = super()._dynamics(theta, t)[2:5]
-        else:
-            share = states[:, AR_SHARE]
-            white, ar_rate = (
-                (1 - share).clip(patches.LEAST_WHITE),
-                np.exp(-states[:, AR_LOG_LENGTH]),
-            )
-            noise = variance * white, ar_rate, variance * share.clip(1e-20)
-        slope = variance * np.exp(2 * states[:, patches.LOG_SLOPE]) * (CONFIGURATION in theta)
+        slope = variance * own.slope_variance * (CONFIGURATION in theta)
         used, which = np.unique(states[:, WARP].astype(int), return_inverse=True)
         lags = np.diff(warped(self.warps[used], t), prepend=-1e30).clip(1e-30)
 
@@ -167,7 +216,9 @@ class LocalStateSpace(StateSpace):
             table[:, 0] = lags[which[lanes]].T
             return table
 
-        return kalman.Dynamics(np.array(np.broadcast_arrays(*drive)), rate, *noise, local, slope)
+        return kalman.Dynamics(
+            np.array(np.broadcast_arrays(*drive)), rate, *noise, local, slope, *own[-2:]
+        )
 
     def _read(self, theta: Theta, t: Array, deriv: int) -> Array:
         """By the chain rule, as the state holds derivatives in the warp."""
@@ -179,6 +230,15 @@ class LocalStateSpace(StateSpace):
         if deriv == 1:
             return first * slope
         return super()._read(theta, t, 2) * slope**2 + first * bend / self.span
+
+    def _noise_read(self, theta: Theta, t: Array, ahead: float) -> Array:
+        states, cell = (
+            self._states(theta),
+            np.searchsorted(self.cells, t).clip(max=len(self.cells) - 1),
+        )
+        in_curve = np.outer(np.interp(t, self.t, self.ensemble.load), states[:, AR_IN_CURVE])
+        own = np.where(in_curve > 0, in_curve, super()._noise_read(theta, t, ahead))
+        return own * np.sqrt(self.layout.variances[states[:, NOISE].astype(int)][:, cell].T)
 
     def interpolation_points(self, at: Array) -> Array | None:
         """The cells, and some of the points between each two."""

@@ -4,7 +4,7 @@
     f(t_i)  = offset + state_i[0] + sum_k beta_k t_i^k,     beta flat
     y_i     ~ N(f(t_i) + Z_i gamma, sigma^2 / weight_i),    gamma flat
 
-With AR(1) noise (likelihoods/autoregression.py), `nugget` takes sigma's place above.
+With AR(1) noise (likelihoods/correlation.py), `nugget` takes sigma's place above.
 
 Time t is x rescaled to [0, 1], and the rows are pooled (data/pooling.py). The first state is flat
 where that stands in for the polynomial's lower terms; else it grew from zero over a time `lead`.
@@ -23,7 +23,7 @@ from ..gaussian import kalman, markov
 from ..gaussian.laws import Gaussians, certain
 from ..gaussian.marginal import MarginalLikelihood
 from ..hyperpriors import Hyper
-from ..likelihoods.autoregression import AR1
+from ..likelihoods.correlation import Correlation
 from ..terms.contrast import Query
 from ..terms.smooth import Smooth
 from .base import Solver, Variables, columns, draw, nodes_of
@@ -41,7 +41,7 @@ class StateSpace(Solver):
     offset: float
     hypers: tuple[Hyper, ...]
     grid: Array
-    correlation: AR1 | None = None
+    correlation: Correlation | None = None
     dims: ClassVar = {
         "f": ("x",),
         "state": ("knot", "order"),
@@ -146,11 +146,15 @@ class StateSpace(Solver):
         """The weights on the state that give a derivative in x, at these times."""
         rate = self.prior.dynamics(np, self.span, self.term.own(theta))[1] if deriv else 0.0
         read = np.zeros(
-            (len(theta["sigma"]), self.d + bool(len(self.knots_for(theta, self.knots).load)))
+            (len(theta["sigma"]), self.d + self.knots_for(theta, self.knots).noise_order)
         )
         for j in range(deriv + 1 if deriv < self.d else 0):
             read[:, j] = math.comb(deriv, j) * (-rate) ** (deriv - j)
         return read / self.span**deriv
+
+    def _noise_read(self, theta: Theta, t: Array, ahead: float) -> Array:
+        """The weight on e at each time, in each node or in all."""
+        return ahead * (t[:, None] > 1)
 
     def _trend(self, t: Array, deriv: int) -> Array:
         return monomials(t, self.powers, deriv) / self.span**deriv
@@ -176,6 +180,9 @@ class StateSpace(Solver):
             order = np.argsort(rank)
         X = np.column_stack([gain, gain[:, None] * self._trend(t, deriv), Z])
         dynamics, read = self._dynamics(theta, knots.t), self._read(theta, t, deriv)
+        if not deriv and read.shape[-1] > self.d:
+            read = np.tile(read, (len(t), 1, 1))
+            read[:, :, self.d] = self._noise_read(theta, t, query.ahead)
         chain = kalman.posterior(self.knots_for(theta, knots), dynamics, asked, read, X, order)
         laws = chain.folded(weights) if overall else chain
         return replace(laws, mean=laws.mean + self.offset * level)

@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from .._common import Array, batches
 from ..gaussian.gram import accumulate
-from ..likelihoods.autoregression import AR1
+from ..likelihoods.correlation import Correlation
 from ..terms.contrast import Query
 from .design import Design
 
@@ -71,7 +71,7 @@ def absorb(T: Array, M: Array) -> Array:
     return lapack.dtpqrt(0, min(32, len(T)), T, M, overwrite_a=1)[0]
 
 
-def _by_qr(design: Design, rows: Rows, correlation: AR1 | None) -> Array:
+def _by_qr(design: Design, rows: Rows, correlation: Correlation | None) -> Array:
     count = len(rows.where.at)
     if count * design.size > MAX_WORK:
         raise ValueError(
@@ -113,7 +113,7 @@ def _by_gram(design: Design, rows: Rows) -> Array:
     return np.linalg.cholesky(gram + np.diag(rounding)).T
 
 
-def summarise(design: Design, rows: Rows, correlation: AR1 | None = None) -> Summary:
+def summarise(design: Design, rows: Rows, correlation: Correlation | None = None) -> Summary:
     sparse = design.is_sparse and correlation is None and rows.forward is None
     T, p = _by_gram(design, rows) if sparse else _by_qr(design, rows, correlation), design.flat
     least = 1e-10 * np.linalg.norm(T[:, :p], axis=0).max(initial=0)

@@ -8,10 +8,10 @@ from typing import Any
 from .. import _arviz
 from .._common import Array
 from ..data.files import atomic, check_format, existing
-from . import format1, tree
+from . import format1, format2, tree
 from .schema import Saved, from_tree, to_tree
 
-FORMAT = 2
+FORMAT = 3
 _OWN = "bnpzoo"
 _ENGINE: Any = "h5netcdf" if sys.version_info < (3, 15) else "netcdf4"  # as pyproject.toml installs
 # Counted from their own start, dates that span 292 years would overflow a reader's nanoseconds.
@@ -55,7 +55,9 @@ def load(path: str | PathLike[str]) -> tuple[Saved, dict[str, Any]]:
         own = groups.pop(_OWN)
         arrays = [own[f"a{k}"].values for k in range(len(own.data_vars) - 1)]
         found = tree.from_json(json.loads(own["record"].item()), arrays)
-        return from_tree(format1.migrate(found) if version == 1 else found), groups
+        for migrate in (format1.migrate, format2.migrate)[version - 1 :]:
+            found = migrate(found)
+        return from_tree(found), groups
     except (ValueError, LookupError, TypeError) as error:
         why = f"it lacks the field {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is not a fit of format {version}: {why}") from None

@@ -1,4 +1,4 @@
-"""Format 2: every record that a saved fit can hold, with its tag and its fields.
+"""Format 3: every record that a saved fit can hold, with its tag and its fields.
 
 Tags and the fields' names are the file format, and do not follow names in the code. After renaming
 an attribute, give its field the new one with `at`. Any other change needs a new format.
@@ -23,7 +23,7 @@ from ..data.pooling import Rounding
 from ..engines.run import Settings
 from ..hyperpriors import Hyper, Hyperprior
 from ..likelihoods import Binomial, Gaussian, Likelihood, Poisson, StudentT
-from ..likelihoods.autoregression import AR1
+from ..likelihoods.correlation import Correlation
 from ..likelihoods.variance import VarianceFunction
 from ..models.base import Model
 from ..models.linear_inverse import LinearInverse
@@ -133,7 +133,7 @@ RECORDS: dict[str, tuple[Any, dict[str, Any]]] = {
     # Plans
     "plan/regression": (Plan, {"solver": str, "hypers": tuple, "blocks": dict, "basis_error": NUMBER,
                                "rounding": Rounding | None, "variance": VarianceFunction | None,
-                               "correlation": AR1 | None, "working": tuple | None,
+                               "correlation": Correlation | None, "working": tuple | None,
                                "start": dict | None}),
     "plan/sequence": (SequencePlan, {"hypers": tuple, "resolution": int}),
     "plan/schrodinger": (SchrodingerPlan, {"hypers": tuple, "levels": int, "noise": NUMBER,
@@ -142,7 +142,8 @@ RECORDS: dict[str, tuple[Any, dict[str, Any]]] = {
                       "choices": tuple, "typical": NUMBER}),
     "rounding": (Rounding, {"count": int, "middle": NUMBER, "density": NUMBER}),
     "variance": (VarianceFunction, {"x": ARRAY, "precision": ARRAY}),
-    "ar1": (AR1, {"lag": ARRAY, "load": ARRAY, "spacing": NUMBER, "rho": NUMBER | None}),
+    "correlation": (Correlation, {"lag": ARRAY, "load": ARRAY, "spacing": NUMBER, "rho": NUMBER | None,
+                                  "kind": str}),
     "block/sinusoids": (Spectral, {"omega": ARRAY, "cell": ARRAY, "rate": ARRAY, "phase": ARRAY,
                                    "reach": NUMBER}),
     "block/cubic": (CubicSplines, {"knots": ARRAY, "transform": ARRAY, "penalty": ARRAY}),
@@ -155,7 +156,7 @@ RECORDS: dict[str, tuple[Any, dict[str, Any]]] = {
                                   "residual_ss": ARRAY, "residual_dof": int, "counts": ARRAY,
                                   "rank": ARRAY, "leverage": ARRAY, "warps": ARRAY, "variances": ARRAY,
                                   "states": ARRAY, "varies": NUMBER, "distinct": int, "copies": int,
-                                  "inflation": NUMBER}),
+                                  "inflation": NUMBER, "block": int, "rho": NUMBER}),
     "block/leading": (Leading, {"basis": Basis, "count": int}),
     "block/table": (Tabulated, {"t": ARRAY, "values": ARRAY}),
     # The vocabulary
@@ -171,6 +172,8 @@ RECORDS: dict[str, tuple[Any, dict[str, Any]]] = {
     "prior/matern": (priors.Matern, {"nu": NUMBER, "length": SPEC, "scale": SPEC}),
     "prior/squared-exponential": (priors.SquaredExponential, {"length": SPEC, "scale": SPEC}),
     "prior/periodic": (priors.Periodic, {"period": NUMBER, "length": SPEC, "scale": SPEC}),
+    "prior/seasonal": (priors.Seasonal, {"period": NUMBER, "length": SPEC, "scale": SPEC, "drift": SPEC}),
+    "prior/differential": (priors.Differential, {"coefficients": tuple, "scale": SPEC}),
     "prior/thin-plate": (priors.ThinPlate, {"penalty_order": int, "scale": SPEC}),
     "prior/tensor-spline": (priors.TensorSpline, {"scale1": SPEC, "scale2": SPEC}),
     "prior/sobolev": (priors.Sobolev, {"alpha": SPEC, "scale": SPEC}),

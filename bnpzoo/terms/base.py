@@ -182,6 +182,11 @@ class Term:
         return None
 
     @property
+    def in_sums(self) -> bool:
+        """Whether the filter for sums of terms can run on its prior."""
+        return False
+
+    @property
     def rotates(self) -> bool:
         """Whether it needs the solver for features that share one variance."""
         return False

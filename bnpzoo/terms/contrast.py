@@ -48,3 +48,4 @@ class Query(NamedTuple):
     at: Array
     deriv: int = 0
     contrast: Contrast | None = None  # None is the model's own curve
+    ahead: float = 0.0  # beyond the last x, the load with which correlated noise is added

@@ -9,7 +9,7 @@ import numpy as np
 from .._common import changed
 from ..data.columns import Column, Reader
 from ..hyperpriors import Spec
-from ..priors import Periodic
+from ..priors import Periodic, Seasonal
 from .smooth import Smooth
 
 
@@ -17,7 +17,8 @@ from .smooth import Smooth
 class Season(Smooth):
     """A curve that repeats every `period`: a number of x's units, or for dates a timedelta too.
 
-    `length` and `scale` are those of `priors.Periodic`.
+    `length` and `scale` are those of `priors.Periodic`. With `drift`, which is True, a number or a
+    hyperprior, it changes slowly, as `priors.Seasonal` does.
     """
 
     period: Any = field(default=None, init=False)
@@ -30,9 +31,13 @@ class Season(Smooth):
         *,
         length: Spec = None,
         scale: Spec = None,
+        drift: Spec | bool = False,
         name: str | None = None,
     ) -> None:
-        super().__init__(x, Periodic(1.0, length, scale), by, name=name)
+        prior = Periodic(1.0, length, scale)
+        if drift is not False:
+            prior = Seasonal(1.0, length, scale, None if drift is True else drift)
+        super().__init__(x, prior, by, name=name)
         vars(self).update(period=period, level="ignores")
 
     def bind(self, reader: Reader) -> Self:

@@ -16,7 +16,15 @@ from ..bases.spectral import Spectral
 from ..data.columns import Reader
 from ..data.inputs import whole
 from ..hyperpriors import Hyper
-from ..priors import IntegratedBM, Local, Periodic, SquaredExponential, TensorSpline, ThinPlate
+from ..priors import (
+    Differential,
+    IntegratedBM,
+    Local,
+    Periodic,
+    SquaredExponential,
+    TensorSpline,
+    ThinPlate,
+)
 from ..priors.base import HYPERS
 from ..priors.process import MarkovPrior, ProcessPrior, Scales
 from .base import Context, Sizes, Term
@@ -81,6 +89,12 @@ class Smooth(Term):
         return self.prior if isinstance(self.prior, MarkovPrior) else None
 
     @property
+    def in_sums(self) -> bool:
+        return isinstance(self.prior, MarkovPrior | Periodic | Differential) and not isinstance(
+            self.prior, Local
+        )
+
+    @property
     def rotates(self) -> bool:
         return isinstance(self.prior, ThinPlate) or isinstance(self.block, Representers)
 
@@ -90,17 +104,19 @@ class Smooth(Term):
 
     @property
     def held(self) -> bool:
-        """Whether it is a `Local` prior on features, which hold all of that but its scale."""
+        """Whether it is on eigenfunctions, which hold all of its prior but the scale."""
         return isinstance(self.block, Eigenfunctions)
 
     def hypers(self, data: Scales) -> tuple[Hyper, ...]:
-        return super().hypers(data) if self.held else self.prior.hypers(data)
+        return super().hypers(data) if self.held and self.markov else self.prior.hypers(data)
 
     def flat(self, t: Array, deriv: int) -> Array:
         if isinstance(self.prior, TensorSpline):
             return np.column_stack([t, t[:, 0] * t[:, 1]])
         if t.ndim == 1:
-            return monomials(t, np.arange(1, (self.poly_degree or 0) + 1), deriv)
+            powers = monomials(t, np.arange(1, (self.poly_degree or 0) + 1), deriv)
+            others = self.prior.flat(t, self.span, deriv)
+            return np.hstack([powers, others]) if others.size else powers
         return polynomial(t, self.poly_degree or 0)[:, 1:]
 
     def variance(self, xp: Any, theta: Theta) -> Tensor:
@@ -134,7 +150,7 @@ class Smooth(Term):
             return Sizes(count, count) if count <= MAX_KNOTS else Sizes(250, MAX_KNOTS)
         if len(self.along) > 1:
             return Sizes(144, 36**2)
-        if isinstance(self.prior, Local):
+        if isinstance(self.prior, Local | Differential):
             return Sizes(12, 96)
         if self._cubic(context):
             enough = max(16, 4 * len(self._distinct))
@@ -164,7 +180,13 @@ class Smooth(Term):
             return TensorSplines(*(CubicSplines.of(t, round(size**0.5) - 3) for t in times))
         if self._cubic(context):
             return CubicSplines.of(self.time(self._distinct), size)
+        if isinstance(self.prior, Differential):
+            return self._eigenfunctions.leading(2 * size)
         return Spectral.of(self.prior, self.span, size, not context.intercept)
+
+    @cached_property
+    def _eigenfunctions(self) -> Eigenfunctions:
+        return Eigenfunctions.solving(self.prior, self.span)
 
     def check_derivative(self, deriv: int) -> None:
         if deriv > self.prior.derivatives:

@@ -1,0 +1,257 @@
+"""An O(n) filter and smoother for a sum of independent linear stochastic differential equations.
+
+    y_i = H_i . state(t_i) + X_i beta + N(0, white / weight_i),      beta flat
+
+The state joins every copy of every equation (sde.py). This is the covariance filter, which costs the
+square of the state's length at each knot, where kalman.py's would cost its cube. The smoother takes the
+first state as further coefficients, so that a vague start costs it no digits.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from .._common import Array, batches, counted
+from . import sde
+from .kalman import TINY
+from .laws import Gaussians
+from .packs import WIDTH, aligned, packed, unpacked
+from .sum_kernels import Segment, backward, forward, paths
+
+SEGMENT = 2048  # knots, for which the smoother keeps the filter's results at once
+LINKS = 3e7  # numbers that are held for drawing
+LEAST_WHITE = (
+    1e-13  # as a share of the first state's variance, below which the evidence is rounding
+)
+
+
+@dataclass(eq=False)
+class Track:
+    """Knots in the order of time. One of weight 0 is a probe, whose H . state + X beta is asked about."""
+
+    clocks: Array  # (knots, 2): the time on which the curve runs, and that of any correlated noise
+    H: Array
+    Y: Array  # X, then y
+    weight: Array
+    volatility: Array  # a factor on each innovation's variance
+
+    @cached_property
+    def segments(self) -> list[tuple[slice, Array, Array]]:
+        """Each one's knots, its distinct lags on the two clocks, and each knot's among them."""
+        lags, found = np.diff(self.clocks, axis=0, prepend=self.clocks[:1]), []
+        for own in batches(len(lags), SEGMENT):
+            # Even x differ in their last digits, which would make every lag distinct.
+            keys = np.rint(lags[own] * 2.0**44).view(complex)[:, 0]
+            distinct, first, step = np.unique(keys, return_index=True, return_inverse=True)
+            found.append((own, lags[own][first], np.where(distinct[step] == 0, -1, step)))
+        return found
+
+
+class System(NamedTuple):
+    """With a row for each set of hyperparameters."""
+
+    curves: list[sde.Equation]
+    noise: list[sde.Equation]  # none or one
+    white: Array
+
+
+class _Pack:
+    """One pack of a system's lanes."""
+
+    def __init__(self, system: System, number: int) -> None:
+        own = slice(number * WIDTH, (number + 1) * WIDTH)
+        self.white, self.parts, sizes = packed(system.white[own, None])[0], [], [0]
+        for clock, equations in enumerate(system[:2]):
+            for equation in equations:
+                a, drive, variances = (packed(values[own])[0] for values in equation[:3])
+                first = sde.first_covariance(a, drive, equation.stationary)
+                self.parts.append((clock, sum(sizes), a, drive, variances, first))
+                sizes += [len(a)] * len(variances)
+        self.edges, self.depth, self.m = np.cumsum(sizes), max(sizes), sum(sizes)
+        self.curved = self.parts[-1][1] if system.noise else self.m
+        self.first = aligned(self.m, self.m)
+        for _, start, a, _, variances, first in self.parts:
+            states = start + np.arange(len(a) * len(variances)).reshape(-1, len(a), 1)
+            self.first[states, states.mT] = variances[:, None, None] * first
+        self._last: tuple[Array, Array] = np.empty(0), np.empty(0)
+
+    def tables(self, lags: Array) -> Array:
+        if not np.array_equal(lags, self._last[0]):
+            out = aligned(2, len(lags), self.m, self.depth)
+            for clock, start, a, drive, variances, _ in self.parts:
+                (T, Q), d, copies = sde.steps(a, drive, lags[:, clock]), len(a), len(variances)
+                own = out[:, :, start : start + d * copies].reshape(
+                    2, len(lags), copies, d, self.depth, WIDTH
+                )
+                own[0, ..., :d, :], own[1, ..., :d, :] = T[:, None], Q[:, None]
+                own[1] *= variances[:, None, None]
+            self._last = lags, out
+        return self._last[1]
+
+    def work(self, columns: int) -> Array:
+        return aligned(self.depth + 2, self.m + columns)
+
+    def begin(self, size: int, columns: int) -> tuple[Array, ...]:
+        """What `forward` holds, for `size` flat coefficients."""
+        a, P, U, D = (
+            aligned(*shape)
+            for shape in ((self.m, columns), (self.m, self.m), (size, size + 1), (size,))
+        )
+        P[:], D[:] = self.first, TINY / self.white
+        return a, P, U, D, np.outer([1.0, 0, 0], np.ones(WIDTH)), self.work(columns)
+
+
+def _segments(track: Track, Y: Array, tilt: Array) -> Iterator[tuple[Segment, Array]]:
+    for own, lags, step in track.segments:
+        data = track.H[own], Y[own], track.weight[own], tilt[own], track.volatility[own]
+        yield Segment(step, *data), lags
+
+
+_NOTHING = np.zeros((0, 0, WIDTH))
+
+
+def _packs(track: Track, system: System, task: str) -> Iterator[int]:
+    return counted(-(-len(system.white) // WIDTH), 2e8 / (track.H.size * track.H.shape[1]), task)
+
+
+def evidence(track: Track, system: System) -> tuple[Array, Array]:
+    """log det of the covariance over that of the white noise, and the quadratic form, for each lane."""
+    size, out = track.Y.shape[1] - 1, []
+    for number in _packs(track, system, "likelihood"):
+        own = _Pack(system, number)
+        held = own.begin(size, size + 1)
+        white = own.white + LEAST_WHITE * (track.H[0] ** 2 @ own.first.diagonal().T)
+        for segment, lags in _segments(track, track.Y, track.weight):
+            forward(segment, own.tables(lags), own.edges, white, held, _NOTHING)
+        det, shifts, quad = held[4]
+        logdet = np.log(det) + shifts * np.log(1e100) + np.log(held[3]).sum(axis=0)
+        out.append([logdet + len(track.weight) * np.log(white / own.white)[0], quad])
+    logdet, quad = unpacked(np.array(out), len(system.white)).T
+    return logdet, quad
+
+
+def innovations(track: Track, system: System) -> Array:
+    """For the first lane: each knot's error of prediction from those before it, over its sd."""
+    own, size, kept = _Pack(system, 0), track.Y.shape[1] - 1, []
+    held = own.begin(size, size + 1)
+    for segment, lags in _segments(track, track.Y, track.weight):
+        table = aligned(len(segment.step), own.m + size + 2)
+        forward(segment, own.tables(lags), own.edges, own.white, held, table)
+        kept.append(table[:, own.m : -1, 0] / np.sqrt(table[:, -1:, 0]))
+    X, y = np.hsplit(np.concatenate(kept), [size])
+    return (y - X @ np.linalg.lstsq(X, y)[0])[:, 0]
+
+
+class _Smoother:
+    """For one pack. It filters once to learn the coefficients, and again a segment at a time."""
+
+    def __init__(self, track: Track, system: System, number: int, tilt: Array) -> None:
+        own = self.own = _Pack(system, number)
+        vague = np.flatnonzero(own.first.diagonal()[:, : own.curved].any(axis=0))
+        self.size = size = len(vague) + track.Y.shape[1] - 1
+        self.held = a, P, _, D, *_ = own.begin(size, size + 2)
+        block = np.ix_(vague, vague)
+        first = np.moveaxis(P[block], -1, 0) * (1 + 1e-14 * np.eye(len(vague)))
+        a[vague, : len(vague)] = -np.moveaxis(np.linalg.cholesky(first), 0, -1)
+        P[block], D[: len(vague)] = 0.0, 1.0
+        self.before, self.vague = [], len(vague)
+        for segment, lags in _segments(track, track.Y, tilt):
+            self.before.append((segment, lags, a.copy(), P.copy()))
+            self._filter(segment, lags, _NOTHING)
+
+    def _filter(self, segment: Segment, lags: Array, kept: Array) -> Segment:
+        own = self.own
+        segment = segment._replace(Y=np.hstack([np.zeros((len(segment.Y), self.vague)), segment.Y]))
+        forward(segment, own.tables(lags), own.edges, own.white, self.held, kept)
+        return segment
+
+    def run(self, shift: Array | float = 0.0, joint: range = range(0)) -> tuple[Array, ...]:
+        """`backward`'s moments and tilted sum, and its links for the lanes that are drawn `joint`ly."""
+        own, (a, P, U, D, *_), size, m = self.own, self.held, self.size, self.own.m
+        counts = np.cumsum([0, *(np.sum(part[0].weight == 0) for part in self.before)])
+        moments, tilted = np.zeros((counts[-1], 3, WIDTH)), aligned(size + 1)
+        link = aligned(m * m + 2 * m + 1 + size)
+        links = np.empty((len(joint), counts[-1], len(link)))
+        r, room = aligned(m, size + 2 + m * bool(joint)), aligned(SEGMENT, m + size + 3)
+        held = r, aligned(m, m), U, D, tilted + shift, tilted, own.work(size + 2), link
+        for k in range(len(self.before) - 1, -1, -1):
+            if not counts[k + 1]:
+                break
+            segment, lags, a[:], P[:] = self.before[k]
+            probes, segment = slice(*counts[k : k + 2]), self._filter(segment, lags, room)
+            tables, first = own.tables(lags), (joint.start, int(counts[k]))
+            backward(segment, tables, own.edges, held, room, moments[probes], links, first)
+        return moments, tilted, links
+
+
+@dataclass
+class Smoothed(Gaussians):
+    """The law of the probes numbered `order`, each plus the sum of all the probes times `common`."""
+
+    track: Track
+    system: System
+    order: Array
+    common: Array
+    lane: Array  # of the system, for each node
+
+    def __post_init__(self) -> None:
+        self._links = lru_cache(maxsize=1)(self._joint)
+        each = len(self.common) * self.track.H.shape[1] ** 2
+        self._at_once = 2 ** int(np.log2(np.clip(LINKS / each, 1, WIDTH)))
+
+    @property
+    def noise_size(self) -> int:
+        return len(self.common) + sum(self.track.H.shape[1:] + self.track.Y.shape[1:])
+
+    def _joint(self, first: int) -> Array:
+        """The links of the lanes from this one on."""
+        (number, start), tilt = divmod(first, WIDTH), np.zeros(len(self.track.weight))
+        count = min(self._at_once, len(self.system.white) - first)
+        return _Smoother(self.track, self.system, number, tilt).run(0, range(start, start + count))[
+            2
+        ]
+
+    def deviations(self, nodes: Array, noise: Array) -> Array:
+        (count, m), lanes = (len(self.common), self.track.H.shape[1]), self.lane[nodes]
+        out = np.empty((len(self.order), len(nodes)))
+        for lane in np.unique(lanes).tolist():
+            place, own = lane % self._at_once, np.flatnonzero(lanes == lane)
+            link = self._links(lane - place)[place]
+            z, loadings = np.ascontiguousarray(noise[own].T), link[:, m * m + 2 * m + 1 :]
+            drawn = paths(link, m, z[:count]) + loadings @ z[count : count + loadings.shape[1]]
+            out[:, own] = drawn[self.order] + self.common @ drawn
+        return out.T
+
+    def variance_along(self, weights: Array) -> Array:
+        tilt = np.bincount(self.order, weights, len(self.common)) + weights.sum() * self.common
+        own = _packs(self.track, self.system, "posterior")
+        found = [_moments(self.track, self.system, number, tilt)[1] for number in own]
+        return np.concatenate(found)[self.lane]
+
+
+def _moments(track: Track, system: System, number: int, common: Array) -> tuple[Array, Array]:
+    """The mean and variance of each probe plus their weighted sum; and the variance of that sum."""
+    tilt = np.zeros(len(track.weight))
+    tilt[track.weight == 0] = common
+    smoother = _Smoother(track, system, number, tilt)
+    moments, tilted, _ = smoother.run()
+    if not common.any():
+        return moments[:, :2], np.zeros(WIDTH)
+    given, moments = common @ moments[:, 2], smoother.run(tilted)[0]
+    moments[:, 1] += 2 * moments[:, 2] + given
+    U, D = (np.moveaxis(values, -1, 0) for values in smoother.held[2:4])
+    unit = np.triu(U[:, :, :-1], 1) + np.eye(smoother.size)
+    loadings = np.linalg.solve(unit.mT, tilted.T[:, :-1, None])[:, :, 0]
+    return moments[:, :2], given + (loadings**2 / D).sum(axis=1)
+
+
+def posterior(track: Track, system: System, order: Array, common: Array, lane: Array) -> Smoothed:
+    found = [
+        _moments(track, system, number, common)[0][order].T
+        for number in _packs(track, system, "posterior")
+    ]
+    mean, var = np.concatenate(found)[lane].swapaxes(0, 1)
+    return Smoothed(mean, var.clip(0), track, system, order, common, lane)

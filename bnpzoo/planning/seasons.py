@@ -1,0 +1,101 @@
+"""Finding seasons that nobody declared: lines in the spectrum, at the multiples of one frequency."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+
+from .._common import Array
+
+LEAST_CYCLES, MOST_SEASONS, HARMONICS = 4.5, 3, 8
+NEIGHBOURS = 7  # on each side of a frequency, whose median power is the noise's there
+OVERWHELMING = 9.0  # minus the log of the chance of so good a period, anywhere, in noise
+STRETCH, FINER = 2**14, 8  # values that are looked at, and frequencies to each Fourier frequency
+
+
+def lattice_step(x: Array) -> float | None:
+    """The spacing of sorted, distinct x that are even but for gaps. Months count as even."""
+    gaps = np.diff(x[:4096])
+    if len(gaps) < 3:
+        return None
+    steps = gaps / np.median(gaps)
+    if np.mean((np.abs(steps - steps.round()) < 0.11) & (steps > 0.5)) < 0.95:
+        return None
+    step = gaps.sum() / steps.round().sum()
+    return float(step) if (x[-1] - x[0]) / step < 3 * len(x) else None
+
+
+class _Spectrum:
+    """Of values one step apart. Frequencies are in cycles a step."""
+
+    def __init__(self, values: Array) -> None:
+        self.count = count = len(values)
+        # Differences keep a trend from leaking into the other frequencies, and outliers are brought in.
+        steps = np.diff(values, prepend=values[0])
+        steps -= np.median(steps)
+        limit = 3 * np.quantile(np.abs(steps), 0.97)
+        self.size = 2 * fft.next_fast_len(FINER * count // 2, True)
+        self.power = np.abs(fft.rfft(steps.clip(-limit, limit), self.size)) ** 2 + 1e-300
+
+    def surprise(self, frequency: Array) -> Array:
+        """Minus the log of the chance that noise would stand out so far from its neighbours."""
+        apart = np.r_[-NEIGHBOURS - 1 : -1, 0, 2 : NEIGHBOURS + 2] / self.count
+        places = np.abs(np.rint((frequency[..., None] + apart) * self.size)).astype(int)
+        power = self.power[np.minimum(places, self.size - places).clip(0)]
+        around = np.sort(np.delete(power, NEIGHBOURS, axis=-1), axis=-1)[..., NEIGHBOURS]
+        ratio = power[..., NEIGHBOURS] / around
+        # The law of an exponential over an order statistic of others.
+        return np.log1p(ratio[..., None] / np.arange(NEIGHBOURS, 2 * NEIGHBOURS + 1)).sum(axis=-1)
+
+    def lines(self) -> Array:
+        """The frequencies of the peaks that stand out most."""
+        first = int(LEAST_CYCLES * self.size / self.count)
+        tops = sliding_window_view(np.pad(self.power, FINER // 2), FINER + 1).max(axis=1)
+        peaks = first + np.flatnonzero(self.power[first:] == tops[first:])
+        surprise = self.surprise(peaks / self.size)
+        best = np.argsort(-surprise)[:12]
+        return peaks[best[surprise[best] > 6]] / self.size
+
+
+def _snapped(period: float, count: int, usual: Array) -> float:
+    """A usual period, or a whole number of steps, if the data could not tell it from this one."""
+    for options in usual, np.array([round(period)]):
+        slip = np.abs(count / options - count / period)  # in cycles, over the record
+        if len(slip) and slip.min() < 0.2:
+            return float(options[slip.argmin()])
+    return period
+
+
+def _periods(values: Array, usual: Array) -> list[float]:
+    spectrum, count, found = _Spectrum(values), len(values), list[float]()
+    wholes = (k / line for line in spectrum.lines() for k in range(1, HARMONICS + 1))
+    options = np.unique([_snapped(period, count, usual) for period in wholes])
+    options = options[(options >= 2) & (options * LEAST_CYCLES <= count)]
+    frequency = np.arange(1, HARMONICS + 1) / options[:, None]
+    gain = np.where(frequency < 0.5 + 1e-9, spectrum.surprise(frequency.clip(max=0.5)) - 2.5, 0)
+    while len(options) and len(found) < MOST_SEASONS:
+        totals = gain.cumsum(axis=1).max(axis=1) + 2.5
+        # The first harmonic must show, or a period would explain all that its divisors do.
+        totals += 3 * np.isin(options, usual) - 2 * (gain[:, 0] < 0)
+        if totals.max() < OVERWHELMING + np.log(count):
+            break
+        found.append(float(options[totals.argmax()]))
+        multiple = frequency * found[-1]
+        taken = np.abs(multiple - multiple.round()) < 2.5 * found[-1] / count
+        gain = np.where(taken, np.minimum(gain, 0), gain)
+    return found
+
+
+def find(x: Array, y: Array, usual: Array) -> list[float]:
+    """Periods, shortest first, for sorted, distinct x. `usual` ones are favoured, such as a year."""
+    if len(x) < 20 or not (step := lattice_step(x)):
+        return []
+    count = round((x[-1] - x[0]) / step) + 1
+    step = (x[-1] - x[0]) / (count - 1)
+    values = y if count == len(x) else np.interp(np.arange(count), np.rint((x - x[0]) / step), y)
+    found = [step * p for p in _periods(values[-STRETCH:], usual / step)]
+    if count > STRETCH:  # longer periods show in the means of runs
+        run = -(-count // STRETCH)
+        means = values[: count // run * run].reshape(-1, run).mean(axis=1)
+        longer = (step * run * p for p in _periods(means, usual / (step * run)))
+        found += [p for p in longer if p * LEAST_CYCLES > STRETCH * step]
+    return sorted(found)[:MOST_SEASONS]
