@@ -13,7 +13,7 @@ from .data.columns import Reader
 from .data.inputs import numbers, positive, same_length, whole
 from .data.pooling import Pooled
 from .hyperpriors import Hyper, Hyperprior, LogNormal, noise_hyper
-from .priors import IntegratedBM, Local, Matern
+from .priors import Differential, IntegratedBM, Local, Matern, Seasonal
 from .priors.process import ProcessPrior, Scales
 from .programs.base import as_lists
 from .programs.plain.parts import Flat, Part
@@ -43,6 +43,8 @@ def _term(x: Any, prior: ProcessPrior | None) -> Smooth:
             "priors.Local takes its warp and patches from y, so it cannot be a block; "
             "export a fit's model, or use priors.Matern()"
         )
+    if isinstance(prior, Differential | Seasonal):
+        raise ValueError(f"{type(prior).__name__} cannot be a block; export a model that has it")
     term = Smooth(_fixed("x", x), IntegratedBM() if prior is None else prior, name="f").bind(
         Reader()
     )

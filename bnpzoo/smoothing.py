@@ -9,6 +9,7 @@ from ._common import changed
 from .data.columns import Column, Reader, names_in, sides_of
 from .data.pooling import Pooled, pool
 from .engines.exact import Hyperposterior, hyperposterior
+from .hyperpriors import LogNormal
 from .models.regression import Regression
 from .models.shorthand import GPRegression, GroupedRegression, group_curves
 from .models.with_terms import smooths_of
@@ -16,10 +17,9 @@ from .planning import checks, noise, seasons, support
 from .planning.sums import with_likeliest_noise
 from .posterior.fits import Fit
 from .posterior.fitting import fit
-from .priors import Adaptive, Differential, IntegratedBM, Local, Periodic, Seasonal, TensorSpline
-from .priors.process import MarkovPrior
+from .priors import Adaptive, IntegratedBM, Local, Matern, Periodic, Seasonal, TensorSpline
 from .solvers.design import Design
-from .terms import Linear
+from .terms import Linear, Smooth
 from .terms.season import season_length
 
 DAYS = 1, 7, 365.25  # the periods that dates are likeliest to have
@@ -96,23 +96,26 @@ def first_model(
     grouped, normal = group is not None or by is not None, given["family"] == "gaussian"
     if period is not None:
         along = Reader(given.get("data"), given["time_unit"]).read("x", x, "numbers")
-        kind = Seasonal if drift and normal and group is None else Periodic
-        listed = list(period) if np.ndim(period) else [period]
-        lengths = [season_length(along, own, given["time_unit"]) for own in listed]
-        if len(set(lengths)) < max(len(lengths), 1):
-            raise ValueError(
-                f"period must be one length, or a list of different ones, not {period}"
-            )
-        names = (f"season{k + 1}" if len(lengths) > 1 else "season" for k in range(len(lengths)))
-        prior = {"trend": prior or IntegratedBM()} | dict(zip(names, map(kind, lengths)))
-        if not isinstance(prior["trend"], MarkovPrior | Differential) or isinstance(
-            prior["trend"], Local
-        ):
-            prior |= {name: Periodic(own.period) for name, own in prior.items() if name != "trend"}
+        prior = _with_seasons(
+            along, period, given["time_unit"], prior, drift and normal and group is None
+        )
     elif prior is None:
         lone = Local() if normal else Adaptive()
         prior = TensorSpline() if len(sides_of(x)) > 1 else IntegratedBM() if grouped else lone
     return _declare(x, y, prior, group, by, _columns(covariates), given)
+
+
+def _with_seasons(x: Column, period: Any, unit: str | None, trend: Any, drift: bool) -> dict:
+    """A trend and each season. By default the trend's slope slowly fades, which forecasts best."""
+    lengths = [season_length(x, own, unit) for own in (period if np.ndim(period) else [period])]
+    if len(set(lengths)) < max(len(lengths), 1):
+        raise ValueError(f"period must be one length, or a list of different ones, not {period}")
+    if trend is None:
+        span = float(np.nanmax(x.values) - np.nanmin(x.values)) or 1.0
+        trend = Matern(1.5, LogNormal(np.log(3 * span), 1.2)) if drift else IntegratedBM()
+    kind = Seasonal if drift and Smooth(x, trend).in_sums else Periodic
+    names = ["season"] if len(lengths) == 1 else [f"season{k + 1}" for k in range(len(lengths))]
+    return {"trend": trend} | dict(zip(names, map(kind, lengths)))
 
 
 def _unasked_periods(model: Regression) -> list[float]:

@@ -26,6 +26,7 @@ MARGINAL_ONLY = {
     "white noise, own hyperpriors",
     "Season",
     "surface",
+    "Cox, Poisson",
     "thin plate, covariate",
 }
 CASES = [
@@ -131,7 +132,7 @@ def test_every_row_of_the_table_is_here():
 
 @pytest.mark.parametrize(("name", "form"), CASES)
 def test_log_densities_differ_by_a_constant(name, form):
-    model, rng = ZOO[name](), np.random.default_rng(0)
+    model, rng = ZOO[name]().for_form(form), np.random.default_rng(0)
     pymc, program = PyMC(model, form), model.to_stan(form)
     against_stan, against_numpy = [], []
     with stan.compiled(program) as compiled:

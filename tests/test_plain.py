@@ -21,11 +21,12 @@ from bnpzoo.engines import stan, toolchain
 from bnpzoo.studies.crosscheck import held_exact
 from bnpzoo.terms import GroupCurves, GroupLevels, Linear, Season, Smooth
 
-NOT_NORMAL = ["Poisson, terms", "Poisson", "binomial", "Student t"]
+NOT_NORMAL = ["Cox, Poisson", "Poisson, terms", "Poisson", "binomial", "Student t"]
 NORMAL = [name for name in ZOO if name not in NOT_NORMAL and not re.match("heavy|Schrod", name)]
 # benchmarks/programs.py has the rest, which are slow or much like these.
 SOME = ["every term", "surface", "thin plate", "covariates, AR(1)", "Matern 5/2", "deblurring"]
 SOME += ["local", "local, among others", "periodic", "splines", "sieve", "wavelets on a grid"]
+SOME += ["Cox", "arms, drifting season, AR(2)", "trend and season"]
 SHORT = {"chains": 2, "tune": 500, "cores": 1, "progress": False, "seed": 0}
 QUICK = {"compile_kwargs": {"mode": "FAST_COMPILE"}, "random_seed": 0}
 NILE = Path(__file__).parent.parent / "examples" / "data" / "nile.csv"

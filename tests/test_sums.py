@@ -65,7 +65,13 @@ def test_arms_seasons_covariates_and_noise_match_dense_algebra(kind, monkeypatch
     table = {"x": X, "y": Y, "z": Z, "arm": ARM}
     model = bz.Regression("y", parts, table, weights=W, noise_model=kind)
     solver, harmonics = model.solver, int(model.plan.blocks["x"].omega.max())
-    values = {"trend_length": 2, "trend_scale": 1.5, "x_length": 0.9, "x_drift": 0.3, "x_scale": 0.8}
+    values = {
+        "trend_length": 2,
+        "trend_scale": 1.5,
+        "x_length": 0.9,
+        "x_drift": 0.3,
+        "x_scale": 0.8,
+    }
     values |= {"sigma": 0.4, "nugget": 0.2, "noise_length": 0.5, "noise_damping": 0.3}
     theta = {h.name: np.array([float(values[h.name])]) for h in solver.hypers}
     distinct = np.unique(X)
@@ -76,7 +82,9 @@ def test_arms_seasons_covariates_and_noise_match_dense_algebra(kind, monkeypatch
         shared /= shared[0, 0]
     else:
         shared = lag == 0 if kind == "batch" else np.exp(-np.abs(lag) / 0.5) * bool(kind)
-    noise = (0.16 * shared * same + (0.04 if kind else 0.16) * np.eye(len(X))) / np.outer(W, W) ** 0.5
+    noise = (0.16 * shared * same + (0.04 if kind else 0.16) * np.eye(len(X))) / np.outer(
+        W, W
+    ) ** 0.5
     K = matern(X - X[:, None]) * same + season(X - X[:, None], harmonics) + noise
     F = np.column_stack([ARM == 0, ARM == 1, (Z - Z.mean()) / np.ptp(Z)])
 
@@ -85,7 +93,9 @@ def test_arms_seasons_covariates_and_noise_match_dense_algebra(kind, monkeypatch
     arm, gaps = np.repeat([0, 1, 1], [n, n, len(X)]), points[:, None] - X
     seasonal, apart = np.repeat([1, 1, 0], [n, n, len(X)]), points[:, None] - points
     cross = matern(gaps) * (arm[:, None] == ARM) + seasonal[:, None] * season(gaps, harmonics)
-    own = matern(apart) * (arm[:, None] == arm) + np.outer(seasonal, seasonal) * season(apart, harmonics)
+    own = matern(apart) * (arm[:, None] == arm) + np.outer(seasonal, seasonal) * season(
+        apart, harmonics
+    )
     mean, cov, deviance = kriging(K, F, Y, cross, own, np.eye(3)[arm])
     assert np.sum(solver.evidence(theta)) - np.log(W).sum() == pytest.approx(deviance, abs=1e-6)
     first, second, whole = np.eye(n, len(points)), np.eye(n, len(points), n), model.select
@@ -113,7 +123,9 @@ def test_a_stationary_operator_matches_its_spectrum(coefficients):
     points = np.r_[AT.round(1), X]
     prior, n = 4 * stationary(coefficients, points - points[:, None]), len(AT)
     K = prior[n:, n:] + 0.25 * np.eye(len(X))
-    mean, cov, _ = kriging(K, np.ones((len(X), 1)), Y, prior[:n, n:], prior[:n, :n], np.ones((n, 1)))
+    mean, cov, _ = kriging(
+        K, np.ones((len(X), 1)), Y, prior[:n, n:], prior[:n, :n], np.ones((n, 1))
+    )
     np.testing.assert_allclose(fit.mean(points[:n]), mean, atol=1e-6)
     np.testing.assert_allclose(fit.sd(points[:n]), cov.diagonal() ** 0.5, 1e-6)
 
@@ -123,11 +135,11 @@ def test_the_mean_is_the_spline_that_penalises_the_operator(coefficients):
     """By finite differences. An operator's stable part is penalised at the start, so that is far off."""
     step, order = 0.02, len(coefficients) - 1
     grid = np.arange(-400, 700) * step
-    rows = (
-        a * np.diff(np.eye(len(grid)), k, axis=0) / step**k for k, a in enumerate(coefficients)
-    )
+    rows = (a * np.diff(np.eye(len(grid)), k, axis=0) / step**k for k, a in enumerate(coefficients))
     L = sum(
-        linalg.convolution_matrix(special.comb(order - k, np.arange(order - k + 1)), len(own), "valid")
+        linalg.convolution_matrix(
+            special.comb(order - k, np.arange(order - k + 1)), len(own), "valid"
+        )
         @ own
         / 2 ** (order - k)
         for k, own in enumerate(rows)
@@ -139,7 +151,9 @@ def test_the_mean_is_the_spline_that_penalises_the_operator(coefficients):
     if coefficients[-2]:  # the stationary law of the highest derivative but one
         start = np.diff(np.eye(order, len(grid)), order - 1, axis=0) / step ** (order - 1)
         table = np.vstack([table, start * (2 * coefficients[-2]) ** 0.5 / 2])
-    spline = linalg.lstsq(table, np.r_[Y / 0.5, np.zeros(len(table) - len(Y))], lapack_driver="gelsy")
+    spline = linalg.lstsq(
+        table, np.r_[Y / 0.5, np.zeros(len(table) - len(Y))], lapack_driver="gelsy"
+    )
     fit = bz.fit(bz.GPRegression(X, Y, priors.Differential(coefficients, 2.0), sigma=0.5))
     inner = slice(350, 950, 25)
     np.testing.assert_allclose(fit.mean(grid[inner]), spline[0][: len(grid)][inner], atol=3e-3)
@@ -162,20 +176,27 @@ def test_level_cycle_and_ar1_noise_match_statsmodels():
 
     t, rng = np.arange(120.0), np.random.default_rng(1)
     y = np.cos(2 * np.pi * t / 2.9) + rng.normal(0, 0.2, 120).cumsum() + rng.normal(0, 0.4, 120)
-    parts = {"level": priors.BrownianMotion(scale=0.2), "cycle": priors.Seasonal(2.9, 1.0, 2.0, 0.4)}
+    parts = {
+        "level": priors.BrownianMotion(scale=0.2),
+        "cycle": priors.Seasonal(2.9, 1.0, 2.0, 0.4),
+    }
     model = bz.GPRegression(t, y, parts, sigma=0.5, noise_model="ar1", rho=0.6)
     damping, variance = np.exp(-(0.4**2) / 2 / 2.9), 2 * 4 * special.ive(1, 1)
     peer = UnobservedComponents(
         y, "rwalk", cycle=True, stochastic_cycle=True, damped_cycle=True, autoregressive=1
     )
     peer.initialize_known(np.zeros(4), np.diag([1e7, variance, variance, 0.25]))
-    found = peer.smooth([0.04, variance * (1 - damping**2), 0.25 * 0.64, 2 * np.pi / 2.9, damping, 0.6])
+    found = peer.smooth(
+        [0.04, variance * (1 - damping**2), 0.25 * 0.64, 2 * np.pi / 2.9, damping, 0.6]
+    )
     fit, ahead = bz.fit(model), np.arange(120.0, 132)
     for name, theirs in ("level", found.level), ("cycle", found.cycle):
         np.testing.assert_allclose(fit.curve(component=name).mean(), theirs.smoothed, atol=1e-5)
         np.testing.assert_allclose(fit.curve(component=name).sd() ** 2, theirs.smoothed_cov, 2e-3)
     band = bz.prediction_band(fit, at=ahead)
-    np.testing.assert_allclose(np.c_[band.lower, band.upper], found.get_forecast(12).conf_int(), atol=1e-5)
+    np.testing.assert_allclose(
+        np.c_[band.lower, band.upper], found.get_forecast(12).conf_int(), atol=1e-5
+    )
 
 
 def test_a_strong_season_in_faint_noise_keeps_its_accuracy():
@@ -189,7 +210,12 @@ def test_a_strong_season_in_faint_noise_keeps_its_accuracy():
 
 @pytest.mark.parametrize(
     ("coefficients", "message"),
-    [([1], "from 2 to"), ([1, 0], "last is not 0"), ([-1, 1], "grow"), ([1, 0, 2, 0, 1], "repeated")],
+    [
+        ([1], "from 2 to"),
+        ([1, 0], "last is not 0"),
+        ([-1, 1], "grow"),
+        ([1, 0, 2, 0, 1], "repeated"),
+    ],
 )
 def test_operators_that_make_no_prior_are_refused(coefficients, message):
     with pytest.raises(ValueError, match=message):

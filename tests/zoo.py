@@ -63,6 +63,13 @@ WITH_TERMS = {
     "GroupCurves": regression(Linear("a"), GroupCurves("a", "unit")),
     "covariates": regression(Smooth("a"), Linear("z"), Linear("kind"), weights="w"),
     "covariates, AR(1)": regression(Smooth("a", priors.Matern()), Linear("z"), noise_model="ar1"),
+    "arms, drifting season, AR(2)": regression(
+        Smooth("a", priors.Matern(), by="arm"),
+        Season("a", 1.3, length=1.5, drift=True),
+        Linear("z"),
+        noise_model="ar2_row",
+        weights="w",
+    ),
     "two smooths": regression(Smooth("a"), Smooth("b")),
     "surface": regression(Smooth(("b", "c"))),
     "thin plate, covariate": regression(Smooth(("b", "c"), priors.ThinPlate()), Linear("z")),
@@ -125,6 +132,16 @@ ZOO = WITH_TERMS | {
     "squared exponential": lambda: bz.GPRegression(X, Y, priors.SquaredExponential()),
     "trend and season": lambda: bz.GPRegression(X2, Y2, SEASONAL),
     "periodic": lambda: bz.GPRegression(X2, Y2, priors.Periodic(1.7), poly_degree=-1),
+    "Cox": lambda: bz.GPRegression(X2, Y2, priors.Differential([4, 0.6, 1]), poly_degree=-1),
+    "Cox and Brownian, batches": lambda: bz.GPRegression(
+        X,
+        Y,
+        {"a": priors.Differential([0, 2, 1]), "b": priors.BrownianMotion()},
+        noise_model="batch",
+    ),
+    "Cox, Poisson": lambda: bz.GPRegression(
+        X, COUNTS, priors.Differential([3, 0, 1]), family="poisson"
+    ),
     "thin plate": lambda: bz.GPRegression(PLANE, Y2[:12], priors.ThinPlate()),
     "Poisson": lambda: bz.GPRegression(X, COUNTS, priors.Adaptive(), family="poisson", exposure=W),
     "binomial": lambda: bz.GPRegression(X, COUNTS, family="binomial", trials=12),

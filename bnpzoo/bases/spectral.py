@@ -53,6 +53,17 @@ class Spectral(Block):
         return cls(omega, np.full(len(omega), 2 / width), omega, phase, BROWNIAN_REACH)
 
 
+@dataclass(frozen=True, eq=False)
+class Resized(Spectral):
+    """A season's harmonics times a `size`, which is straight between the points t and level beyond."""
+
+    t: Array
+    size: Array
+
+    def features(self, t: Array, deriv: int) -> Array:
+        return np.interp(t, self.t, self.size)[:, None] * super().features(t, deriv)
+
+
 def _paired(omega: Array, cell: Array) -> tuple[Array, Array, Array]:
     """A cosine for each frequency, then a sine for each but 0."""
     sine = omega > 0

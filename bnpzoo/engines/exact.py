@@ -51,7 +51,9 @@ class Hyperposterior:
             found = quadrature.stratified(f, self.peaks) if usual else None
         else:
             found = quadrature.lattice(f, self.peaks, mesh) if few else None
-        return found or quadrature.importance(f, self.peaks, int(2.5 * self.solver.most_nodes))
+        most = self.solver.most_nodes
+        target = 1000 if most == quadrature.KEPT else 2 * most  # a whole number of packs
+        return found or quadrature.importance(f, self.peaks, target)
 
     @cached_property
     def nodes(self) -> Nodes:

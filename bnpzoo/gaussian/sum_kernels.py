@@ -28,7 +28,6 @@ class Segment(NamedTuple):
     Y: Array
     weight: Array
     tilt: Array
-    volatility: Array  # a factor on Q
 
 
 @inline
@@ -105,11 +104,11 @@ def _times(P: Array, v: Array, out: Array) -> Pack:
 
 @kernel
 def forward(
-    knots: Segment, tables: Array, edges: Array, noise: Array, held: tuple, kept: Array
+    knots: Segment, tables: Array, edges: Array, noise: Array, held: tuple, kept: Array, new: bool
 ) -> None:
     """Carry on the filter in `held`: the state's mean for each column, its covariance, the coefficients'
     U and D (see kalman.py), and the evidence so far. If `kept` has a row for each knot, it gets
-    P h, the innovations, and their variance.
+    P h, the innovations, and their variance. Only knots that are `new` add to U, D and the evidence.
     """
     a, P, U, D = packs(held[0]), packs(held[1]), packs(held[2]), packs(held[3])
     sums, work, table = packs(held[4]), packs(held[5]), packs(tables)
@@ -125,7 +124,7 @@ def forward(
             for b in range(len(edges) - 1):
                 for j in range(edges[b], edges[b + 1]):
                     for k in range(edges[b], j + 1):
-                        P[j, k] += knots.volatility[i] * Q[j, k - edges[b]]
+                        P[j, k] += Q[j, k - edges[b]]
         h, weight = knots.H[i], knots.weight[i]
         variance = _times(P, h, g)
         variance = if_less(variance, 0.0, 0.0, variance)
@@ -153,7 +152,7 @@ def forward(
                 a[j, c] += gain * row[c]
             for k in range(j + np.uintp(1)):
                 P[j, k] -= gain * g[k]
-        if not len(store):
+        if new:
             quad += observe(0, size, row, inverse, U, D)
             det *= variance * (weight * precision)
             shifts += if_less(det, 1e100, 0.0, 1.0)

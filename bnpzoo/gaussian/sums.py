@@ -3,8 +3,8 @@
     y_i = H_i . state(t_i) + X_i beta + N(0, white / weight_i),      beta flat
 
 The state joins every copy of every equation (sde.py). This is the covariance filter, which costs the
-square of the state's length at each knot, where kalman.py's would cost its cube. The smoother takes the
-first state as further coefficients, so that a vague start costs it no digits.
+square of the state's length at each knot, where kalman.py's would cost its cube. A vague first state would
+cost the smoother its digits, so it takes that as further coefficients.
 """
 
 from collections.abc import Iterator
@@ -21,7 +21,8 @@ from .laws import Gaussians
 from .packs import WIDTH, aligned, packed, unpacked
 from .sum_kernels import Segment, backward, forward, paths
 
-SEGMENT = 2048  # knots, for which the smoother keeps the filter's results at once
+SEGMENT = 4096  # knots, for which the smoother keeps the filter's results at once
+VAGUE = 1e7  # the first state's variance over the least that the data could leave it
 LINKS = 3e7  # numbers that are held for drawing
 LEAST_WHITE = (
     1e-13  # as a share of the first state's variance, below which the evidence is rounding
@@ -36,7 +37,6 @@ class Track:
     H: Array
     Y: Array  # X, then y
     weight: Array
-    volatility: Array  # a factor on each innovation's variance
 
     @cached_property
     def segments(self) -> list[tuple[slice, Array, Array]]:
@@ -104,10 +104,9 @@ class _Pack:
         return a, P, U, D, np.outer([1.0, 0, 0], np.ones(WIDTH)), self.work(columns)
 
 
-def _segments(track: Track, Y: Array, tilt: Array) -> Iterator[tuple[Segment, Array]]:
+def _segments(track: Track, tilt: Array) -> Iterator[tuple[Segment, Array]]:
     for own, lags, step in track.segments:
-        data = track.H[own], Y[own], track.weight[own], tilt[own], track.volatility[own]
-        yield Segment(step, *data), lags
+        yield Segment(step, track.H[own], track.Y[own], track.weight[own], tilt[own]), lags
 
 
 _NOTHING = np.zeros((0, 0, WIDTH))
@@ -124,8 +123,8 @@ def evidence(track: Track, system: System) -> tuple[Array, Array]:
         own = _Pack(system, number)
         held = own.begin(size, size + 1)
         white = own.white + LEAST_WHITE * (track.H[0] ** 2 @ own.first.diagonal().T)
-        for segment, lags in _segments(track, track.Y, track.weight):
-            forward(segment, own.tables(lags), own.edges, white, held, _NOTHING)
+        for segment, lags in _segments(track, track.weight):
+            forward(segment, own.tables(lags), own.edges, white, held, _NOTHING, True)
         det, shifts, quad = held[4]
         logdet = np.log(det) + shifts * np.log(1e100) + np.log(held[3]).sum(axis=0)
         out.append([logdet + len(track.weight) * np.log(white / own.white)[0], quad])
@@ -137,9 +136,9 @@ def innovations(track: Track, system: System) -> Array:
     """For the first lane: each knot's error of prediction from those before it, over its sd."""
     own, size, kept = _Pack(system, 0), track.Y.shape[1] - 1, []
     held = own.begin(size, size + 1)
-    for segment, lags in _segments(track, track.Y, track.weight):
+    for segment, lags in _segments(track, track.weight):
         table = aligned(len(segment.step), own.m + size + 2)
-        forward(segment, own.tables(lags), own.edges, own.white, held, table)
+        forward(segment, own.tables(lags), own.edges, own.white, held, table, False)
         kept.append(table[:, own.m : -1, 0] / np.sqrt(table[:, -1:, 0]))
     X, y = np.hsplit(np.concatenate(kept), [size])
     return (y - X @ np.linalg.lstsq(X, y)[0])[:, 0]
@@ -150,7 +149,14 @@ class _Smoother:
 
     def __init__(self, track: Track, system: System, number: int, tilt: Array) -> None:
         own = self.own = _Pack(system, number)
-        vague = np.flatnonzero(own.first.diagonal()[:, : own.curved].any(axis=0))
+        noise = own.white[0] + own.first.diagonal()[:, own.curved :][:, :1].sum(axis=1)
+        signal = own.first.diagonal()[:, : own.curved]
+        ratios = (
+            signal
+            / noise[:, None]
+            * np.einsum("n,nk,nk->k", track.weight, *[track.H[:, : own.curved]] * 2)
+        )
+        vague = np.flatnonzero(signal.any(axis=0) & (ratios.max() > VAGUE))
         self.size = size = len(vague) + track.Y.shape[1] - 1
         self.held = a, P, _, D, *_ = own.begin(size, size + 2)
         block = np.ix_(vague, vague)
@@ -158,15 +164,16 @@ class _Smoother:
         a[vague, : len(vague)] = -np.moveaxis(np.linalg.cholesky(first), 0, -1)
         P[block], D[: len(vague)] = 0.0, 1.0
         self.before, self.vague = [], len(vague)
-        for segment, lags in _segments(track, track.Y, tilt):
+        self.room = aligned(min(SEGMENT, len(tilt)), own.m + size + 3)
+        for segment, lags in _segments(track, tilt):
             self.before.append((segment, lags, a.copy(), P.copy()))
-            self._filter(segment, lags, _NOTHING)
+            last = len(self.before) == len(track.segments)
+            self._filter(segment, lags, self.room if last else _NOTHING, True)
+        self.in_room = len(self.before) - 1
 
-    def _filter(self, segment: Segment, lags: Array, kept: Array) -> Segment:
-        own = self.own
-        segment = segment._replace(Y=np.hstack([np.zeros((len(segment.Y), self.vague)), segment.Y]))
-        forward(segment, own.tables(lags), own.edges, own.white, self.held, kept)
-        return segment
+    def _filter(self, segment: Segment, lags: Array, kept: Array, new: bool) -> None:
+        own, Y = self.own, np.hstack([np.zeros((len(segment.Y), self.vague)), segment.Y])
+        forward(segment._replace(Y=Y), own.tables(lags), own.edges, own.white, self.held, kept, new)
 
     def run(self, shift: Array | float = 0.0, joint: range = range(0)) -> tuple[Array, ...]:
         """`backward`'s moments and tilted sum, and its links for the lanes that are drawn `joint`ly."""
@@ -175,13 +182,15 @@ class _Smoother:
         moments, tilted = np.zeros((counts[-1], 3, WIDTH)), aligned(size + 1)
         link = aligned(m * m + 2 * m + 1 + size)
         links = np.empty((len(joint), counts[-1], len(link)))
-        r, room = aligned(m, size + 2 + m * bool(joint)), aligned(SEGMENT, m + size + 3)
+        r, room = aligned(m, size + 2 + m * bool(joint)), self.room
         held = r, aligned(m, m), U, D, tilted + shift, tilted, own.work(size + 2), link
         for k in range(len(self.before) - 1, -1, -1):
             if not counts[k + 1]:
                 break
             segment, lags, a[:], P[:] = self.before[k]
-            probes, segment = slice(*counts[k : k + 2]), self._filter(segment, lags, room)
+            if self.in_room != k:
+                self._filter(segment, lags, room, False)
+            probes, self.in_room = slice(*counts[k : k + 2]), k
             tables, first = own.tables(lags), (joint.start, int(counts[k]))
             backward(segment, tables, own.edges, held, room, moments[probes], links, first)
         return moments, tilted, links

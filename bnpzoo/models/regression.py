@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._common import Array, changed
+from ..bases.spectral import Resized
 from ..data.columns import Reader, complete_rows
 from ..data.inputs import whole
 from ..data.pooling import Rounding
@@ -266,6 +267,9 @@ class Regression(TermModel):
         if kind := KINDS.get(str(self.noise_model)):
             rho = ", with correlation rho at the median spacing"
             lines.append(f"noise: {kind}" + ("" if self.noise_model == "batch" else rho))
+        for name, block in self.plan.blocks.items():
+            if isinstance(block, Resized):
+                lines.append(f"the size of {name} follows the trend's level")
         lines += self._term_lines() + self._basis_lines()
         if self.plan.correlation and self.plan.solver == "features":
             lines.append(f"rho = {self.rho:.3g} (held fixed)")

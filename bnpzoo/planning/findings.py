@@ -66,9 +66,12 @@ def _readings(ensemble: Ensemble) -> list[str]:
         return []
     rho = correlations(states, ensemble.log_spacing)
     noise, curve = np.mean(rho > 0.25), np.mean(rho < 0.1)
-    if min(noise, curve) < 0.04:
-        return []
-    return [f"{UNSURE}, which has a probability of {noise:.0%}; the band allows for both"]
+    if min(noise, curve) > 0.04:
+        return [f"{UNSURE}, which has a probability of {noise:.0%}; the band allows for both"]
+    serial = (rho > 0.1) & (states[:, patches.AR_KIND] == patches.FIRST_ORDER)
+    if serial.mean() > 0.5 and np.median(states[serial, patches.AR_SHARE]) < 0.88:
+        return [f"the noise has fast and slow parts, so {UNSURE}; any slower noise is in the curve"]
+    return []
 
 
 def findings(ensemble: Ensemble, axis: Axis) -> list[str]:

@@ -1,198 +1,219 @@
-"""Planning a sum of Markov terms: its seasons' harmonics and, for `smooth`, its noise."""
+"""Planning a sum of Markov terms: its seasons' harmonics and, for `smooth`, their size and the noise."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._common import Array, Theta, changed
-from ..bases.spectral import Spectral
+from .._common import Array, Theta, changed, declared
+from ..bases.spectral import Resized, Spectral
 from ..gaussian.compiled import announced
 from ..likelihoods.variance import VarianceFunction, fit_variance
 from ..priors import Seasonal
 from ..solvers.base import nodes_of
+from ..solvers.sums import MarkovSum
+from ..terms.contrast import Query
 from . import seasons, support
 from .plan import Plan, Planned, build, hypers_of
 from .problem import Problem
 
 FIRST_HARMONICS, MOST_HARMONICS, MOST_STILL = 6, 64, 24
-STANDS_OUT = 7.5  # a harmonic's power in the innovations, where noise has a mean of 1
+PHASES = 2048  # of a period, into which innovations are folded
 RIVAL = 5.0  # how far a mode's log density may be below the highest's
-GAINS = {"ar1": 1.0, "ar1_row": 1.0, "batch": 1.0, "ar2": 3.0, "ar2_row": 3.0}  # in log likelihood
+GAINS = 1.0, 3.0  # in log likelihood, that noise of the first and the second order must bring
 VARIES = 0.9  # the probability above which varying noise is adopted
 
 
-def _block(problem: Problem, term: Any, count: int) -> Spectral:
-    """A drifting season leaves out what the data cannot see, and what a shorter season has."""
-    block = Spectral.of(term.prior, term.span, count, not problem.predictor.intercept)
-    if not isinstance(term.prior, Seasonal):
-        return block
-    x, period = term.along[0].tally[0], term.prior.period
-    kept = (block.features(term.time(x[:2000]), 0) ** 2).mean(axis=0) > 0.1 * (len(x) > 8)
-    kept |= (2 * block.omega * (seasons.lattice_step(x) or 0) < 0.99 * period) | (block.omega < 2)
-    for other in _seasons(problem):
-        multiple = block.omega * other.prior.period / period
-        if other.prior.period < period:
-            kept &= (np.abs(multiple - multiple.round()) > 1e-9) | (multiple == 0)
-    own = (values[kept] for values in (block.omega, block.cell, block.rate, block.phase))
-    return Spectral(*own, np.inf)  # type: ignore[call-arg]
+class Found(NamedTuple):
+    """A plan at its highest mode."""
+
+    problem: Problem
+    plan: Plan
+    solver: MarkovSum
+    height: float  # the log likelihood
+    errors: Array  # the rows' standardised innovations
+
+    @property
+    def mode(self) -> Theta:
+        return nodes_of(self.plan.start or {}, [0])
 
 
 def _seasons(problem: Problem) -> list[Any]:
     return [t for t in problem.predictor.shaped if getattr(t, "periodic", False)]
 
 
-def _harmonics(problem: Problem, term: Any) -> tuple[int, int]:
-    """How many to start with, and the most."""
-    if not isinstance(term.prior, Seasonal):
-        return term.sizes(problem.context).first, MOST_HARMONICS
+def _visible(term: Any) -> int:
+    """The highest harmonic that the data can show."""
     step = seasons.lattice_step(term.along[0].tally[0])
-    most = int(np.clip(term.prior.period / step / 2 + 0.05, 1, MOST_HARMONICS)) if step else None
-    return min(FIRST_HARMONICS, most or MOST_HARMONICS), most or MOST_HARMONICS
+    return int(np.clip(term.prior.period / step / 2 + 0.05 if step else np.inf, 1, MOST_HARMONICS))
 
 
-def _needed(solver: Any, term: Any, innovations: Array, count: int, most: int) -> int:
-    """More harmonics than `count`, if the innovations show some of them."""
-    step = seasons.lattice_step(term.along[0].tally[0])
-    most = min(most, int(term.prior.period / step / 2 + 0.05)) if step else most
-    if count >= most:
-        return count
-    arm = solver.design.flat_rows(solver.rows.where)[:, : term.levels].argmax(axis=1)
-    cells = (
-        2048 * arm + ((solver.x - term.origin) / term.prior.period % 1 * 2048).astype(int) % 2048
+def _block(problem: Problem, term: Any, count: int | None = None) -> Spectral:
+    """A drifting season leaves out what the data cannot see, and what a shorter season has."""
+    drifts, (x, _), period = (
+        isinstance(term.prior, Seasonal),
+        term.along[0].tally,
+        term.prior.period,
     )
-    folded = np.bincount(cells, innovations, 2048 * term.levels).reshape(-1, 2048)
+    first = min(FIRST_HARMONICS, _visible(term)) if drifts else term.sizes(problem.context).first
+    block = Spectral.of(term.prior, term.span, count or first, not problem.predictor.intercept)
+    if not drifts:
+        return block
+    kept = (block.features(term.time(x[:2000]), 0) ** 2).mean(axis=0) > 0.1
+    kept |= 2 * block.omega * (seasons.lattice_step(x) or 0) < 0.99 * period
+    for other in _seasons(problem):
+        multiple = block.omega * other.prior.period / period
+        if other.prior.period < period:
+            kept &= (np.abs(multiple - multiple.round()) > 1e-9) | (multiple == 0)
+    return changed(block, **{k: v[kept] for k, v in declared(block).items() if np.ndim(v)})
+
+
+def _more_harmonics(found: Found, term: Any) -> Spectral | None:
+    """If the innovations show any beyond those that the season has."""
+    solver, errors, block = found.solver, found.errors, found.plan.blocks[term.name]
+    count, most = int(block.omega.max()), _visible(term)
+    if count >= most:
+        return None
+    arm = solver.arm if term.factor else 0 * solver.arm
+    phase = ((solver.x - term.origin) / term.prior.period * PHASES + 0.5).astype(int) % PHASES
+    folded = np.bincount(PHASES * arm + phase, errors, PHASES * term.levels).reshape(-1, PHASES)
     power = np.abs(np.fft.rfft(folded)[:, count + 1 : most + 1]) ** 2 / np.bincount(arm)[:, None]
-    # Evidence accrues from the next harmonic on, so that many faint ones count too.
-    gain = np.cumsum((power.max(axis=0) / innovations.var()).clip(max=50) - 2 - np.log(term.levels))
-    if gain.max() < STANDS_OUT - 2:
-        return count
-    return min(most, 3 * count, int(1.2 * (count + gain.argmax())) + 2)
+    # Noise has a mean power of 1. Evidence accrues from the next harmonic on, so faint ones count too.
+    gain = np.cumsum((power.max(axis=0) / errors.var()).clip(max=50) - 2 - np.log(term.levels))
+    if gain.max() < 5.5:
+        return None
+    more = _block(found.problem, term, min(most, 3 * count, int(1.2 * (count + gain.argmax())) + 2))
+    return changed(block, **declared(more)) if len(more.omega) > len(block.omega) else None
 
 
-def _modes(solver: Any, guesses: Theta | None) -> tuple[Theta, float]:
+def _modes(solver: MarkovSum, guesses: Theta | None) -> tuple[Theta, float]:
     """The posterior's modes, and the log likelihood at the highest."""
     if not any(h.free for h in solver.hypers):
         return solver.marginal(solver.hypers).best()
-    for own in dict.fromkeys([solver.sketch, solver]):
-        own.start = guesses
-        marginal = own.marginal(own.hypers)
+    solver.start = guesses
+    marginal = solver.marginal(solver.hypers)
+    with announced():
         peaks = marginal.modes()
-        points = peaks.point[peaks.value >= peaks.value[0] - RIVAL]
-        apart = np.abs(points[:, None] - points).max(axis=2) > 1
-        points = points[(apart | ~np.tri(len(points), k=-1, dtype=bool)).all(axis=1)]
-        values, logs = marginal.evaluate(points)
-        guesses = solver.start = marginal.theta(logs)
-    return solver.start, float(values[0, 0])
+    points = peaks.point[peaks.value >= peaks.value[0] - RIVAL]
+    apart = np.abs(points[:, None] - points).max(axis=2) > 1
+    values, logs = marginal.evaluate(
+        points[(apart | ~np.tri(len(points), k=-1, dtype=bool)).all(1)]
+    )
+    return marginal.theta(logs), float(values[0, 0])
 
 
-def _guesses(problem: Problem, plan: Plan, known: Theta) -> Theta:
-    """From a mode under other noise: one with short-lived noise, and one in which it calms the trend."""
-    own, noise = plan.correlation, np.hypot(known["sigma"][0], known.get("nugget", [0.0])[0])
-    theta = {name: np.repeat(values[:1], 2) for name, values in known.items()}
-    if not own:
-        return nodes_of(known, [0])
-    for term in problem.predictor.shaped:
-        if not getattr(term, "periodic", False):
-            theta[term.prefix + "scale"] *= [0.7, 0.1]
-    noise = max(noise, 0.1 * np.diff(problem.rows.y[:2000]).std())
-    theta |= {"sigma": noise * np.array([0.8, 1.5]), "nugget": noise * np.array([0.6, 0.5])}
-    lengths = own.spacing * np.array([1.5, 10] if own.order == 1 else [1, 3])
-    return theta | {"noise_length": lengths, "noise_damping": np.array([0.5, 0.7])}
+def _built(problem: Problem, blocks: dict[str, Any]) -> tuple[Plan, Any]:
+    plan = Plan(
+        "sum", (), blocks, 0.0, problem.rounding, problem.variance, problem.correlation("sum")
+    )
+    plan = replace(plan, hypers=hypers_of(problem, plan))
+    return plan, build(problem, plan)
 
 
-def _planned(problem: Problem, near: Planned | None = None) -> tuple[Planned, float] | None:
-    """With its log likelihood. None if a season that holds still would be quicker on features."""
-    plan = Plan("sum", (), {}, 0.0, problem.rounding, problem.variance, problem.correlation("sum"))
-    ranges = {t: _harmonics(problem, t) for t in _seasons(problem)}
-    counts = {t: own[0] for t, own in ranges.items()}
-    if near:
-        counts = {t: int(near.plan.blocks[t.name].omega.max()) for t in counts}
-    guesses = None
-    while True:
-        if max(counts.values(), default=0) > MOST_STILL and support.suits_features(problem):
-            return None
-        plan = replace(plan, blocks={t.name: _block(problem, t, k) for t, k in counts.items()})
-        plan = replace(plan, hypers=hypers_of(problem, plan))
-        solver: Any = build(problem, plan)
-        support.check_state(solver.width)
-        if near and near.plan.start and guesses is None:
-            same = (
-                vars(near.problem.likelihood)["noise_model"]
-                == vars(problem.likelihood)["noise_model"]
-            )
-            guesses = near.plan.start if same else _guesses(problem, plan, near.plan.start)
-        with announced():
-            guesses, height = _modes(solver, guesses)
-        growing = [t for t in counts if counts[t] < ranges[t][1]]
-        errors = solver.innovations(nodes_of(guesses, [0])) if growing else np.empty(0)
-        needed = counts | {t: _needed(solver, t, errors, counts[t], ranges[t][1]) for t in growing}
-        if needed == counts:
-            return Planned(problem, replace(plan, start=guesses), solver), height
-        counts = needed
+def _found(problem: Problem, blocks: dict[str, Any], guesses: Theta | None) -> Found:
+    """With as many harmonics as these blocks have, or more."""
+    plan, solver = _built(problem, blocks)
+    support.check_state(solver.width)
+    solver.start, height = _modes(solver.sketch, guesses)
+    errors = solver.innovations(nodes_of(solver.start, [0]))
+    found = Found(problem, replace(plan, start=solver.start), solver, height, errors)
+    more = {t.name: own for t in _seasons(problem) if (own := _more_harmonics(found, t))}
+    return _found(problem, blocks | more, solver.start) if more else found
 
 
-def plan_sum(problem: Problem) -> Planned | None:
-    near = None
-    if support.correlated(problem.likelihood):  # the search starts from a fit in white noise
-        white = _with_noise(problem, None)
-        near = _planned(changed(white, likelihood=changed(white.likelihood, rho=None)))
-    found = _planned(problem, near and near[0])
-    return found and found[0]
+def _first(problem: Problem) -> Found:
+    """In independent noise."""
+    problem = _with_noise(problem, None, rho=None)
+    return _found(problem, {t.name: _block(problem, t) for t in _seasons(problem)}, None)
 
 
 def _with_noise(problem: Problem, kind: str | None, **more: Any) -> Problem:
     likelihood = changed(problem.likelihood, noise_model=kind, **more)
-    return changed(problem, likelihood=likelihood, solver="sum", **more)
+    return changed(
+        problem, likelihood=likelihood, solver="sum", variance=vars(likelihood)["variance"]
+    )
+
+
+def _correlated(problem: Problem, near: Found) -> Found:
+    """From a fit in simpler noise. One guess has short-lived noise, and in the other it calms the trend."""
+    own, theta = problem.correlation("sum"), nodes_of(near.mode, [0, 0])
+    assert own
+    for term in set(problem.predictor.shaped) - set(_seasons(problem)):
+        theta[term.prefix + "scale"] = theta[term.prefix + "scale"] * [0.7, 0.1]
+    noise = np.hypot(theta["sigma"], theta.get("nugget", 0.0))
+    noise = noise.clip(0.1 * np.diff(near.solver.rows.y[:2000]).std())
+    theta |= {"sigma": noise * [0.8, 1.5], "nugget": noise * [0.6, 0.5]}
+    lengths = own.spacing * np.array([1.5, 10] if own.order == 1 else [1, 3])
+    theta |= {"noise_length": lengths, "noise_damping": np.array([0.5, 0.7])}
+    return _found(problem, dict(near.plan.blocks), theta)
+
+
+def plan_sum(problem: Problem) -> Planned | None:
+    """None if a season that holds still has so many harmonics that features are quicker."""
+    still = support.suits_features(problem)
+    if still and any(t.sizes(problem.context).first > MOST_STILL for t in _seasons(problem)):
+        return None
+    found = _first(problem)
+    if still and any(block.omega.max() > MOST_STILL for block in found.plan.blocks.values()):
+        return None
+    if support.correlated(problem.likelihood):
+        found = _correlated(problem, found)
+    return Planned(problem, found.plan, found.solver)
+
+
+def _resized(found: Found) -> Found:
+    """If y keeps to one side of zero, seasons may be in proportion to the trend, or to its root."""
+    problem, solver, named = found.problem, found.solver, found.problem.predictor.named
+    if not _seasons(problem) or problem.predictor.arms or problem.y.min() * problem.y.max() < 0:
+        return found
+    t, first = np.linspace(0, 1.5, 151), solver.first
+    pieces = tuple(p for p in solver.whole.weights if named[p[0].term] not in _seasons(problem))
+    query = Query(first.origin + first.span * t, 0, replace(solver.whole, weights=pieces))
+    level = solver.sketch.mean_at(found.mode, query)
+    level, best = (level / level[:101].mean()).clip(0.05), found
+    for power in (1, 0.5) if np.ptp(level[:101]) > 0.1 else ():
+        own = found.plan.blocks.items()
+        blocks = {name: Resized(**declared(block), t=t, size=level**power) for name, block in own}
+        tried = _found(problem, blocks, found.mode)
+        best = tried if tried.height > max(best.height, found.height + 2) else best
+        if tried.height < found.height - 10:
+            break
+    return best
+
+
+def _with_variance(found: Found) -> Found:
+    x, run = np.unique(found.solver.x, return_inverse=True)
+    powers = np.array([np.bincount(run, found.errors**k) for k in (2, 3, 4)])
+    own = fit_variance(np.bincount(run), 1.0 * np.bincount(run), powers, np.ones(len(x)), cosines=2)
+    if own.varies < VARIES:
+        return found
+    variance = VarianceFunction.through(x, own.mean)
+    problem = _with_noise(found.problem, "heteroscedastic", variance=variance)
+    return _found(problem, dict(found.plan.blocks), found.mode)
 
 
 def _kinds(problem: Problem) -> list[list[str]]:
     """The kinds of noise that x's layout allows: of the first order, and then of the second."""
-    x, counts = problem.predictor.along[0].tally
-    arms = problem.predictor.arms
-    ties = counts.sum() > 1.2 * len(x) * (len(arms.levels or ()) if arms else 1)
-    clocks = ["", "_row"] if not seasons.lattice_step(x) else [""]
-    first = [f"ar1{clock}" for clock in clocks if len(x) >= 10] + ["batch"] * bool(ties)
+    x = problem.predictor.along[0].tally[0]
+    clocks = [""] if seasons.lattice_step(x) else ["", "_row"]
+    first = [f"ar1{clock}" for clock in clocks if len(x) >= 10] + ["batch"] * problem.replicated
     return [first, [f"ar2{clock}" for clock in clocks if len(x) >= 40]]
 
 
-def _patterned(planned: Planned) -> float:
-    """How far the innovations are from independent, as a chi-square over its degrees of freedom."""
-    solver: Any = planned.solver
-    errors = solver.innovations(nodes_of(solver.start, [0]))
-    arms = planned.problem.predictor.arms
-    if arms:
-        arm = solver.design.flat_rows(solver.rows.where)[:, : len(arms.levels or ())].argmax(axis=1)
-        errors = errors[np.argsort(arm, kind="stable")]
-    products = np.array([errors[k:] * np.roll(errors, k)[k:] for k in range(1, 4)], dtype=object)
-    return max(own.sum() ** 2 / (own @ own + 1e-300) for own in products)
-
-
-def _variance(planned: Planned) -> tuple[VarianceFunction, float]:
-    solver: Any = planned.solver
-    errors = solver.innovations(nodes_of(solver.start, [0]))
-    x, run = np.unique(solver.x, return_inverse=True)
-    count, powers = np.bincount(run), np.array([np.bincount(run, errors**k) for k in (2, 3, 4)])
-    found = fit_variance(count, 1.0 * count, powers, np.ones(len(x)), cosines=2)
-    return VarianceFunction.through(x, found.mean), found.varies
+def _patterned(found: Found) -> bool:
+    """Whether innovations up to three rows apart seem to be correlated."""
+    errors = found.errors[np.argsort(found.solver.arm, kind="stable")]
+    products = (errors[k:] * errors[:-k] for k in (1, 2, 3))
+    return any(own.sum() ** 2 > 5 * (own @ own) for own in products)
 
 
 def with_likeliest_noise(problem: Problem) -> Planned:
     """Each kind of correlation holds the simpler ones, so near a threshold the choice matters little."""
-    found = _planned(_with_noise(problem, None))
-    assert found
-    best, height = found
-    variance, chance = _variance(best)
-    if chance > VARIES:  # first, as correlation can mimic noise that varies
-        found = _planned(_with_noise(problem, "heteroscedastic", variance=variance), best)
-        assert found
-        best, height = found
-    told, long = {"variance": best.problem.variance}, len(problem.y) > 1000
+    best = _with_variance(_resized(_first(problem)))  # first, as correlation can mimic both
     for order, kinds in enumerate(_kinds(problem)):
-        if not kinds or ((order or long) and _patterned(best) < 4):
+        if not kinds or ((order or len(problem.y) > 1000) and not _patterned(best)):
             break
-        tried = [_planned(_with_noise(problem, kind, **told), best) for kind in kinds]
-        rival, top = max((own for own in tried if own), key=lambda own: own[1])
-        if top > height + GAINS[kinds[0]]:
-            best, height = rival, top
-    return best
+        tried = (_correlated(_with_noise(best.problem, kind), best) for kind in kinds)
+        rival = max(tried, key=lambda own: own.height)
+        best = rival if rival.height > best.height + GAINS[order] else best
+    return Planned(*best[:3])

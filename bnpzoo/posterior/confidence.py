@@ -10,7 +10,7 @@ from ..data.inputs import check_level
 from ..data.pooling import Pooled, pool
 from ..gaussian.mixture import Mixture, Weights
 from ..gaussian.quadrature import fair_picks
-from ..priors import Adaptive, IntegratedBM, Local
+from ..priors import Adaptive, IntegratedBM, Local, Matern
 from ..sets.band import Band, band_multiplier, credible_band, largest_deviation
 from ..sets.base import field_of, view_of
 from ..solvers.grouped_residuals import excess_variance
@@ -59,7 +59,8 @@ def _leverage_grid(fit: Any, contrast: Contrast | None) -> tuple[Array, float]:
             else pool(Pooled(problem.x, problem.y, problem.amounts, zeros))
         )
         x, weight = rows.x, rows.weight
-    some = np.unique(np.linspace(0, len(x) - 1, min(len(x), 8192)).astype(int))
+    most = 500 if problem.route == "sum" else 8192  # there, each costs as much as a row
+    some = np.unique(np.linspace(0, len(x) - 1, min(len(x), most)).astype(int))
     along = None if problem.predictor.simple else problem.predictor.curve(terms[0].along)
     leverage = weight * np.interp(
         x, x[some], fit.solver.curve(fit.typical, Query(x[some], 0, along)).var[0]
@@ -95,8 +96,11 @@ def has_confidence_band(fit: Any, contrast: Contrast | None = None) -> bool:
             len(model.predictor.terms) > 2 or term.factor,
         )
         cubic = type(prior) is IntegratedBM and prior.times == 1 and among_others
-        usual = cubic or (
-            isinstance(prior, Adaptive | Local) and not isinstance(prior.alpha, float)
+        trend = isinstance(prior, Matern) and prior.nu == 1.5 and model.seasons
+        usual = (
+            cubic
+            or trend
+            or (isinstance(prior, Adaptive | Local) and not isinstance(prior.alpha, float))
         )
         return bool(usual) and term.prefix + "scale" in learned
 

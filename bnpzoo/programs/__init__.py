@@ -7,12 +7,14 @@ from .grouped import GroupedProgram
 from .schrodinger import SchrodingerProgram
 from .sequence import SequenceProgram, SieveProgram, StudentProgram
 from .statespace import StateSpaceProgram
+from .sums import MarkovSumProgram
 
 _PROGRAMS: dict[type, type[FastProgram]] = {
     kind.__annotations__["solver"]: kind
     for kind in (
         FeatureProgram,
         GroupedProgram,
+        MarkovSumProgram,
         NonGaussianProgram,
         RotatedProgram,
         SchrodingerProgram,

@@ -8,7 +8,8 @@ import numpy as np
 from .._common import Array, Tensor, Theta
 from ..bases.block import monomials
 from ..gaussian import kalman, markov
-from ..solvers.statespace import FOREVER, StateSpace
+from ..gaussian.sde import FOREVER
+from ..solvers.statespace import StateSpace
 from .fast import FastProgram, Normal, Roles, pymc_residual
 
 MAX_LATENT = 1000

@@ -22,6 +22,7 @@ from ..data.pooling import Pooled, merge
 from ..gaussian import kalman, markov
 from ..gaussian.laws import Gaussians, certain
 from ..gaussian.marginal import MarginalLikelihood
+from ..gaussian.sde import FOREVER
 from ..hyperpriors import Hyper
 from ..likelihoods.correlation import Correlation
 from ..terms.contrast import Query
@@ -29,7 +30,6 @@ from ..terms.smooth import Smooth
 from .base import Solver, Variables, columns, draw, nodes_of
 from .design import Design, values_of
 
-FOREVER = 1e30
 SKETCH = 400
 
 

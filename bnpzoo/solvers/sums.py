@@ -63,6 +63,15 @@ class MarkovSum(Solver):
         self.most_nodes = int(np.clip(2 ** round(np.log2(6e7 / work)), 16, 128))
         self.additive = sum(h.free for h in self.hypers) > self.lattice_dims
 
+    @cached_property
+    def arm(self) -> Array:
+        """Each row's."""
+        return (
+            self.track.Y[:, : self.copies].argmax(axis=1)
+            if self.arms
+            else np.zeros(len(self.x), int)
+        )
+
     def _x(self, query: Query) -> Array:
         contrast = query.contrast or self.whole
         if self.first.along[0].key not in contrast.columns:
@@ -88,7 +97,7 @@ class MarkovSum(Solver):
         rows, load = self.rows, self.correlation.load if self.correlation else None
         Y = np.column_stack([self.design.flat_rows(rows.where), rows.y])
         H = self._readings(rows.where, load)
-        return sums.Track(self._clocks(self.x), H, Y, np.array(rows.weight), np.ones(len(H)))
+        return sums.Track(self._clocks(self.x), H, Y, np.array(rows.weight))
 
     def white_sd(self, theta: Theta) -> Tensor:
         return self.correlation.nugget(theta) if self.correlation else theta["sigma"]
@@ -158,13 +167,13 @@ class MarkovSum(Solver):
             X = np.pad(X, ((0, len(points)), (0, 0)))
         order = np.argsort(x, kind="stable")
         Y = np.column_stack([X[order], np.zeros(len(x))])
-        probes = self._clocks(x[order]), H[order], Y, np.zeros(len(x)), np.ones(len(x))
+        probes = self._clocks(x[order]), H[order], Y, np.zeros(len(x))
         if data:
             own, slots = self.track, np.searchsorted(self.x, x[order], "right")
-            rows = own.clocks, own.H, own.Y, own.weight, own.volatility
+            rows = own.clocks, own.H, own.Y, own.weight
             track = sums.Track(*(np.insert(a, slots, b, axis=0) for a, b in zip(rows, probes)))
         else:
-            track = sums.Track(*probes[:2], Y[:, -1:].copy(), *probes[3:])
+            track = sums.Track(*probes[:2], Y[:, -1:].copy(), probes[3])
         return track, np.argsort(order)[:count], common[order]
 
     def curve(self, theta: Theta, query: Query, data: bool = True) -> Gaussians:

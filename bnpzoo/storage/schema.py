@@ -16,7 +16,7 @@ from ..bases.block import Selection
 from ..bases.cubic import CubicSplines, TensorSplines
 from ..bases.eigenfunctions import Eigenfunctions
 from ..bases.representers import Representers
-from ..bases.spectral import Spectral
+from ..bases.spectral import Resized, Spectral
 from ..data.axis import Axis
 from ..data.columns import Column
 from ..data.pooling import Rounding
@@ -146,6 +146,8 @@ RECORDS: dict[str, tuple[Any, dict[str, Any]]] = {
                                   "kind": str}),
     "block/sinusoids": (Spectral, {"omega": ARRAY, "cell": ARRAY, "rate": ARRAY, "phase": ARRAY,
                                    "reach": NUMBER}),
+    "block/resized": (Resized, {"omega": ARRAY, "cell": ARRAY, "rate": ARRAY, "phase": ARRAY,
+                                "reach": NUMBER, "t": ARRAY, "size": ARRAY}),
     "block/cubic": (CubicSplines, {"knots": ARRAY, "transform": ARRAY, "penalty": ARRAY}),
     "block/tensor": (TensorSplines, {"first": CubicSplines, "second": CubicSplines}),
     "block/representers": (Representers, {"prior": Prior, "span": NUMBER, "knots": ARRAY,

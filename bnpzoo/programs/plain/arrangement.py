@@ -12,13 +12,15 @@ from ...bases.spectral import Spectral
 from ...hyperpriors import Hyper, all_hypers
 from ...planning.plan import Plan, planned_terms
 from ...planning.problem import Problem
+from ...priors import Differential, Seasonal
 from ...solvers.base import columns
 from ...solvers.statespace import StateSpace
+from ...solvers.sums import MarkovSum
 from ...terms.base import Term
 from ...terms.contrast import Query
 from ...terms.intercept import INTERCEPT
 from ..base import Draws
-from .parts import Flat, Part, Places, markov_parts
+from .parts import Flat, Part, Places, drifting_part, markov_parts
 from .program import MOST_NUMBERS, check_size, hold, mode, roughest
 
 WIDE = 10.0  # a flat coefficient's prior sd, in sizes of y
@@ -31,6 +33,10 @@ def check_rows(count: int, correlated: bool) -> None:
     if count > (limit := MOST_CORRELATED if correlated else MOST_ROWS):
         noise = " in correlated noise" if correlated else ""
         raise ValueError(f"a plain program takes at most {limit:,} rows{noise}, not {count:,}")
+
+
+def _drifts(term: Term) -> bool:
+    return isinstance(getattr(term, "prior", None), Seasonal)
 
 
 @dataclass
@@ -46,15 +52,19 @@ class Arrangement:
         self.ensemble = vars(solver).get("ensemble")
         self.kept, self.amounts = self._without_copies()
         self.x, self.y = problem.rounded_x[self.kept], problem.y[self.kept]
-        self.theta, self.filtered = mode(solver, self.hypers), isinstance(solver, StateSpace)
+        self.theta, self.filtered = (
+            mode(solver, self.hypers),
+            isinstance(solver, StateSpace | MarkovSum),
+        )
         best = self.theta
         if self.filtered:  # its basis must serve the whole posterior
-            held = ("alpha", "length") if self.ensemble else ()
-            shape = {solver.term.prefix + name for name in held}
+            held = [t for t in problem.predictor if self.ensemble or _drifts(t)]
+            shape = {t.prefix + name for t in held for name in t.hyper_names[:-1]}
+            shape |= self.held_noise
             learned = [h for h in self.hypers if h.free and h.name not in shape]
             self.theta = roughest(solver, learned, self.theta)
         self.terms = planned_terms(
-            problem, changed(self.plan, blocks={}) if self.filtered else self.plan
+            problem, changed(self.plan, blocks={}) if self.ensemble else self.plan
         )
         if "terms" in self.theta:
             self.terms = solver.designs[solver.position(self.theta["terms"])].terms
@@ -70,6 +80,7 @@ class Arrangement:
                 part.decorrelate(self.whiten)
         used = {name for part in self.parts for name in part.hypers}
         unused = {t.prefix + name for t in self.terms for name in t.hyper_names} - used
+        unused |= self.held_noise
         self.hypers, self.gaps = hold(self.hypers, self.theta, unused)
         if copies := len(problem.y) - len(self.y):
             self.gaps.append(f"{copies:,} rows that are copies of others are left out")
@@ -81,6 +92,11 @@ class Arrangement:
                 f"{size} basis functions stand in for the prior, which moves the curve's mean and sd "
                 f"by about {self.error:.2g} sd"
             )
+
+    @property
+    def held_noise(self) -> set[str]:
+        own = self.plan.correlation
+        return {"noise_length", "noise_damping"} if own and own.order == 2 else set()
 
     # The data
 
@@ -104,6 +120,14 @@ class Arrangement:
         """Each row's `position` along the noise's own clock, and its `load` on that noise."""
         own, solver, x = self.plan.correlation, self.solver, self.x
         assert own
+        if isinstance(solver, MarkovSum):  # arms are so far apart that they share nothing
+            arms, position = self.problem.predictor.arms, own.clock(x, np.unique(x))
+            position = position - position.min() + (1e4 * np.ptp(x) * arms.codes if arms else 0)
+            pooled = self.problem.pools
+            return {
+                "position": position,
+                "load": np.interp(x, solver.x, own.load) if pooled else self.amounts**-0.5,
+            }
         if self.filtered:
             return {"position": x - x.min(), "load": np.interp(x, solver.rows.x, own.load)}
         order = np.argsort(x, kind="stable")
@@ -114,9 +138,7 @@ class Arrangement:
     def _noise_root(self) -> Array:
         own, (position, load), theta = self.plan.correlation, self.correlated.values(), self.theta
         assert own
-        cov = np.exp(-np.abs(position - position[:, None]) / own.length(theta)) * np.outer(
-            load, load
-        )
+        cov = own.at(theta, position - position[:, None]) * np.outer(load, load)
         return np.linalg.cholesky(
             theta["sigma"] ** 2 * cov + np.diag(own.nugget(theta) ** 2 / self.amounts)
         )
@@ -203,11 +225,13 @@ class Arrangement:
 
     def _stand_ins(self) -> list[Part]:
         """For the filter's prior: sinusoids if it has a shape to learn, and else its eigenfunctions."""
-        solver, term, node = self.solver, self.solver.term, self._node
-        exact = solver.curve(node, self.places.grid)
+        solver = self.solver
+        exact = solver.curve(self._node, self.places.grid)
         mean, sd = exact.mean[0], np.sqrt(exact.var[0] + 1e-20 * exact.var.max())
-        shapes = {term.prefix + name for name in term.hyper_names[:-1]}
-        if self.ensemble or not any(h.free and h.name in shapes for h in self.hypers):
+        terms = [t for t in self.terms if t.hyper_names]
+        shapes = {t.prefix + name for t in terms for name in t.hyper_names[:-1]}
+        learned = any(h.free and h.name in shapes for h in self.hypers)
+        if self.ensemble or not (learned or isinstance(solver, MarkovSum)):
             most = int(min(600, MOST_NUMBERS / 2 / len(self.x)))
             parts = [
                 *map(self._arranged, markov_parts(solver, self.x, self.grid, self.theta, most))
@@ -217,12 +241,24 @@ class Arrangement:
             self.error = self._error(parts, mean, sd)
             return parts
         for cycles in CYCLES:
-            block = Spectral.of(term.prior, term.span, cycles, False, lean=True)
-            parts = [self._part(changed(term, block=block))]
+            parts = [self._stand_in(term, cycles, TOLERANCE * sd**2) for term in terms]
             self.error = self._error(parts, mean, sd)
-            if self.error < TOLERANCE or 2 * parts[0].rows.size > MOST_NUMBERS:
+            if self.error < TOLERANCE or 2 * sum(p.rows.size for p in parts) > MOST_NUMBERS:
                 break
         return parts
+
+    def _stand_in(self, term: Any, cycles: int, allowed: Array) -> Part:
+        if isinstance(term.prior, Differential):
+            term = changed(term, block=term.plan(cycles, self.problem.context))
+        elif not term.periodic:
+            term = changed(term, block=Spectral.of(term.prior, term.span, cycles, False, lean=True))
+        if not _drifts(term):
+            return self._part(term)
+        count = int(np.clip(1500 / (term.size * term.levels), 1, cycles))
+        check_size(len(self.x) * term.size * term.levels * count)
+        part = self._arranged(drifting_part(term, self.places, self.x, self.theta, count))
+        part.prune(self.whiten, allowed)
+        return part
 
     @property
     def _node(self) -> Theta:
@@ -250,6 +286,8 @@ class Arrangement:
         beta = beta - sum(c @ p.absorbed.T for p, c in zip(self.parts, coefs) if not p.term.pooled)
         intercept = np.array([t.name == INTERCEPT for t in flat.owners], float)
         beta = beta @ flat.back.T - self.problem.offset * intercept
+        if isinstance(solver, MarkovSum):
+            return {"f": draws["f"]}
         if self.filtered:
             slopes = [k for k, term in enumerate(flat.owners) if term.reference]
             return {"f": draws["f"]} | ({"gamma": beta[:, slopes]} if slopes else {})

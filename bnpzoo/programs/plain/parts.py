@@ -192,6 +192,23 @@ class Part:
             self.sd = np.r_[self.sd, scale * np.sqrt(values[kept]) / root]
 
 
+def drifting_part(term: Any, places: Places, x: Array, theta: Theta, count: int) -> Part:
+    """A drifting season at this shape: each harmonic times `count` eigenfunctions of its drift."""
+    t, own = np.linspace(0, 1, MOST_TIMES), term.own(theta)
+    values, axes = np.linalg.eigh(
+        np.exp(-term.prior.forgetting(term.span, own) * np.abs(t - t[:, None]))
+    )
+    tables = []
+    for harmonics, at in zip(places.columns([term], 1), (x, places.grid.at)):
+        drifts = np.array([np.interp(term.time(at), t, v) for v in axes.T[-count:]]).T
+        tables.append((harmonics[:, :, None] * drifts[:, None]).reshape(len(at), -1))
+    sd = (
+        np.outer(np.tile(term.variance(np, own), term.levels), values[-count:].clip(0)).ravel()
+        ** 0.5
+    )
+    return Part(term, term.role, *tables, [term.prefix + "scale"], sd, back=np.empty((0, len(sd))))  # type: ignore[call-arg]
+
+
 def markov_parts(solver: StateSpace, x: Array, grid: Array, theta: Theta, most: int) -> list[Part]:
     """The prior at this shape, and any patches, as the leading eigenfunctions of their covariances."""
     term, at, on_grid = solver.term, solver.time(x), solver.time(grid)

@@ -95,23 +95,34 @@ def _observe(script: Script, own: Arrangement) -> None:
 def _observe_correlated(script: Script, own: Arrangement) -> None:
     correlation, names = own.plan.correlation, [h.name for h in own.hypers]
     assert correlation
-    if "noise_length" not in names:
-        script.given("noise_length", correlation.length({}))
-        script.pymc.append("noise_length = d.noise_length")
-    for name, value in ({"y": own.y, "weight": own.amounts} | own.correlated).items():
+    data, nugget = own.correlated, "nugget" if "nugget" in names else "(1e-4 * sigma)"
+    for name, value in {"y": own.y, "weight": own.amounts, "load": data["load"]}.items():
         script.given(name, value, "vector[N]")
-    nugget = "nugget" if "nugget" in names else "(1e-4 * sigma)"
+    if correlation.order == 2:
+        lag = data["position"] - data["position"][:, None]
+        script.given("correlation", correlation.at(own.theta, lag), "matrix[N, N]")
+        shown, pymc, stan = "correlation_ij", "d.correlation", "square(sigma) * correlation"
+    else:
+        if "noise_length" not in names:
+            script.given("noise_length", correlation.length({}))
+            script.pymc.append("noise_length = d.noise_length")
+        script.given("position", data["position"], "vector[N]")
+        script.pymc.append("lag = np.abs(d.position - d.position[:, None])")
+        shown, pymc = (
+            "exp(-|position_i - position_j| / noise_length)",
+            "pt.exp(-lag / noise_length)",
+        )
+        stan = "gp_exponential_cov(to_array_1d(position), sigma, noise_length)"
     script.equations[:0] = [
-        "y ~ multi_normal(mu, Sigma): AR(1) noise, plus an independent part",
-        "Sigma_ij = sigma^2 load_i load_j exp(-|position_i - position_j| / noise_length)",
+        f"y ~ multi_normal(mu, Sigma): AR({correlation.order}) noise, plus an independent part",
+        f"Sigma_ij = sigma^2 load_i load_j {shown}",
     ]
     script.pymc += [
-        "lag = np.abs(d.position - d.position[:, None])",
-        "Sigma = sigma**2 * np.outer(d.load, d.load) * pt.exp(-lag / noise_length)",
+        f"Sigma = sigma**2 * np.outer(d.load, d.load) * {pymc}",
         f'pm.MvNormal("y", mu, Sigma + {nugget} ** 2 * np.diag(1 / d.weight), observed=d.y, dims="row")',
     ]
     cov = (
-        "matrix[N, N] Sigma = gp_exponential_cov(to_array_1d(position), sigma, noise_length);\n"
+        f"matrix[N, N] Sigma = {stan};\n"
         f"Sigma = add_diag(quad_form_diag(Sigma, load), {nugget} ^ 2 ./ weight);"
     )
     script.stan["model"] += [cov, "y ~ multi_normal(mu, Sigma);"]
@@ -135,7 +146,7 @@ def regression(own: Arrangement, labels: dict[str, list], dropped: int) -> Plain
         names = (name for name in part.hypers if name != "sigma")
         aliases |= {name: prefix + name.removeprefix(part.term.prefix) for name in names}
     for h in own.hypers:
-        if h.name in aliases or h.name in ("noise_length", "nugget", "sigma"):
+        if h.name in aliases or h.name in {"noise_length", "nugget", "sigma"} - own.held_noise:
             script.hyper(aliases.get(h.name, h.name), h)
 
     rows, grid = [], []  # addends
