@@ -128,8 +128,9 @@ def _unasked_periods(model: Regression) -> list[float]:
         X = Design(list(model.predictor), model.whole).flat_rows(model.predictor.rows)
         y = y - X @ np.linalg.lstsq(X, y)[0]
     rows = pool(Pooled(problem.x, y, problem.amounts, np.empty((len(y), 0))))
-    days = DAYS if along.axis.unit else ()
-    usual = [along.axis.duration("period", datetime.timedelta(own)) for own in days]
+    usual = [1.0]  # numbers may count years
+    if along.axis.unit:
+        usual = [along.axis.duration("period", datetime.timedelta(own)) for own in DAYS]
     return seasons.find(rows.x, rows.y, np.array(usual))
 
 

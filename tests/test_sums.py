@@ -200,7 +200,7 @@ def test_level_cycle_and_ar1_noise_match_statsmodels():
 
 
 def test_a_strong_season_in_faint_noise_keeps_its_accuracy():
-    """The usual smoother would lose every digit of the first variances."""
+    """Time runs the same either way, but the filter starts from a vague state at one end."""
     t = np.arange(600.0)
     y = np.cos(2 * np.pi * t / 12) + 1e-5 * np.random.default_rng(2).normal(size=600)
     parts = {"trend": priors.IntegratedBM(scale=1e-12), "season": priors.Periodic(12, 3.0, 5.0)}

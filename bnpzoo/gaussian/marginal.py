@@ -63,6 +63,7 @@ class MarginalLikelihood:
     additive: bool = False  # whether each axis's best value depends little on the others
     start: Theta | None = None  # the posterior modes, the highest first, or guesses at them
     survey: "MarginalLikelihood | None" = None  # a cheap likeness, on which to look along the axes
+    frugal: bool = False  # whether values are so dear that the search should take few
 
     def __post_init__(self) -> None:
         self.free = [h for h in self.hypers if h.free and not h.choices]
@@ -270,9 +271,8 @@ class MarginalLikelihood:
         else:
             starts = np.vstack([survey(self.log_posterior, *box), median])
         # A stratified design finds its own centre, so it needs the mode only roughly.
-        return climb(
-            self.log_posterior, starts, box[0] - 60, box[1] + 60, 0.03 if self.additive else 1e-3
-        )
+        tolerance = 0.03 if self.additive else 1e-3
+        return climb(self.log_posterior, starts, box[0] - 60, box[1] + 60, tolerance, self.frugal)
 
     def mode(self) -> Theta:
         """The posterior's highest point, as one node."""

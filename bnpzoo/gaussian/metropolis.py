@@ -42,6 +42,7 @@ from .patches import (
     curve_chance,
     fill,
     first_above,
+    log_doubt,
 )
 
 UNIFORMS, NORMALS = 8, 3  # that a step uses
@@ -50,9 +51,9 @@ UNIFORMS, NORMALS = 8, 3  # that a step uses
 ALPHA_SHAPE, ALPHA_RATE = 6.0, 1.7
 LOG_RATE_MEAN, LOG_RATE_SD = 0.7, 1.8
 SCALE_SD = 1.2
-AR_LOG_LENGTH_MEANS, AR_LOG_LENGTH_SDS = (0.0, 2.3, 0.6, -7.0), (1.0, 1.6, 0.8, 0.1)  # in spacings
+AR_LOG_LENGTH_MEANS, AR_LOG_LENGTH_SDS = (0.0, 3.2, 0.6, -7.0), (1.0, 1.7, 0.8, 0.1)  # in spacings
 LOG_DAMPING_MEAN, LOG_DAMPING_SD = -0.7, 0.8
-LONGEST = math.log(0.25)  # of the noise's lengths, in spans
+LONGEST = math.log(0.35)  # of the noise's lengths, in spans
 FRESH = 0.35  # the share of the moves of correlated noise that draw it afresh
 PATCH_ODDS = 0.35  # of one more
 KIND_EDGES = (0.0, 0.4, 0.8)  # the chances of a jump, a corner and a bend, cumulated
@@ -136,7 +137,7 @@ def _log_prior(state: Array, p: Hyperpriors, floor: int) -> float:
     total += (ALPHA_SHAPE - 1) * math.log(alpha) - ALPHA_RATE * alpha
     total -= ((state[LOG_RATE] - LOG_RATE_MEAN) / LOG_RATE_SD) ** 2 / 2
     total += p.log_warp[int(state[WARP])]
-    total += p.log_noise_odds[int(state[AR_KIND])] + _log_noise_prior(state, p)
+    total += p.log_noise_odds[int(state[AR_KIND])] + _log_noise_prior(state, p) + log_doubt(state)
     if floor:  # a curve with a derivative cannot take in the correlated part
         total += math.log(1 + 1e-100 - min(2 * curve_chance(state, p.log_spacing), 1.0))
     for j in range(int(state[COUNT])):

@@ -71,12 +71,35 @@ def local(f: Objective, points: Array) -> tuple[Array, Array, Array]:
     return value, slopes[:, :dims], slopes[:, dims:].reshape(count, dims, dims)
 
 
-def climb(f: Objective, starts: Array, low: Array, high: Array, tolerance: float) -> Peaks:
-    """Trust-region Newton from every start at once, until it can gain less than `tolerance`."""
+def _secant(f: Objective, points: Array, old: tuple[Array, Array, Array]) -> tuple[Array, ...]:
+    """As `local`, but only along the axes. The Hessian is that at the `old` points, brought up to date."""
+    count, dims = points.shape
+    offsets = STEP * np.vstack([np.zeros(dims), np.eye(dims), -np.eye(dims)])
+    values = f((points[:, None] + offsets).reshape(-1, dims)).reshape(count, -1)
+    usable = np.isfinite(values).all(axis=1)
+    values[~usable] = 0
+    up, down = np.hsplit(values[:, 1:] - values[:, :1], 2)
+    gradient, step, hessian = (up - down) / (2 * STEP), points - old[0], old[2].copy()
+    hessian[:, range(dims), range(dims)] = (up + down) / STEP**2
+    # Powell's symmetric update makes it agree with the change in the gradient.
+    unit = step / ((step**2).sum(axis=1, keepdims=True) + 1e-300)
+    missed = gradient - old[1] - np.einsum("nij,nj->ni", hessian, step)
+    missed -= unit * (missed * step).sum(axis=1, keepdims=True) / 2
+    hessian += missed[:, :, None] * unit[:, None] + unit[:, :, None] * missed[:, None]
+    return np.where(usable, values[:, 0], -np.inf), gradient, hessian
+
+
+def climb(
+    f: Objective, starts: Array, low: Array, high: Array, tolerance: float, frugal: bool = False
+) -> Peaks:
+    """Trust-region Newton from every start at once, until it can gain less than `tolerance`.
+
+    If `frugal`, most steps take no mixed derivatives, and starts that fall far behind are given up.
+    """
     point = starts.copy()
     value, gradient, hessian = local(f, point)
     radius, eye = np.full(len(point), 1.5), np.eye(point.shape[1])
-    for _ in range(200):
+    for turn in range(1, 201):
         held = ((point <= low) & (gradient < 0)) | ((point >= high) & (gradient > 0))
         slope = np.where(held, 0, gradient)
         bend, axes = np.linalg.eigh(np.where(held[:, :, None] | held[:, None], eye, -hessian))
@@ -85,18 +108,19 @@ def climb(f: Objective, starts: Array, low: Array, high: Array, tolerance: float
         gain = (along * move - bend * move**2 / 2).sum(axis=1)
         # Rounding in a large likelihood sets a floor on the gain that can be seen.
         active = (gain > tolerance + 1e-14 * np.abs(value)) & (radius > 1e-7)
-        active &= value + 30 * gain > value.max() - 100
+        active &= value + (5 if frugal else 30) * gain > value.max() - (5 if frugal else 100)
         if not active.any():
             break
         which = np.flatnonzero(active)
         trial = (point + np.einsum("nij,nj->ni", axes, move)).clip(low, high)[which]
-        new = local(f, trial)
+        old = point[which], gradient[which], hessian[which]
+        new = _secant(f, trial, old) if frugal and turn % 5 else local(f, trial)
         ratio = (new[0] - value[which]) / gain[which]
         length = np.abs(move[which]).max(axis=1)
         grown = np.maximum(radius[which], np.where(ratio > 0.7, 2 * length, 0))
         radius[which] = np.where(ratio > 0.1, grown.clip(max=6), length / 4)
         better = ratio > 0
-        for old, fresh in zip((point, value, gradient, hessian), (trial, *new)):
-            old[which[better]] = fresh[better]
+        for own, fresh in zip((point, value, gradient, hessian), (trial, *new)):
+            own[which[better]] = fresh[better]
     order = np.argsort(-value)
     return Peaks(point[order], value[order], hessian[order])

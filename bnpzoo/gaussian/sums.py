@@ -3,8 +3,8 @@
     y_i = H_i . state(t_i) + X_i beta + N(0, white / weight_i),      beta flat
 
 The state joins every copy of every equation (sde.py). This is the covariance filter, which costs the
-square of the state's length at each knot, where kalman.py's would cost its cube. A vague first state would
-cost the smoother its digits, so it takes that as further coefficients.
+square of the state's length at each knot, where kalman.py's would cost its cube. It loses digits as the noise
+falls, so the white noise has a floor.
 """
 
 from collections.abc import Iterator
@@ -22,11 +22,8 @@ from .packs import WIDTH, aligned, packed, unpacked
 from .sum_kernels import Segment, backward, forward, paths
 
 SEGMENT = 4096  # knots, for which the smoother keeps the filter's results at once
-VAGUE = 1e7  # the first state's variance over the least that the data could leave it
 LINKS = 3e7  # numbers that are held for drawing
-LEAST_WHITE = (
-    1e-13  # as a share of the first state's variance, below which the evidence is rounding
-)
+LEAST_WHITE = 1e-13  # as a share of the first state's variance, below which rounding would decide
 
 
 @dataclass(eq=False)
@@ -63,7 +60,7 @@ class _Pack:
 
     def __init__(self, system: System, number: int) -> None:
         own = slice(number * WIDTH, (number + 1) * WIDTH)
-        self.white, self.parts, sizes = packed(system.white[own, None])[0], [], [0]
+        self.parts, sizes = [], [0]
         for clock, equations in enumerate(system[:2]):
             for equation in equations:
                 a, drive, variances = (packed(values[own])[0] for values in equation[:3])
@@ -71,11 +68,14 @@ class _Pack:
                 self.parts.append((clock, sum(sizes), a, drive, variances, first))
                 sizes += [len(a)] * len(variances)
         self.edges, self.depth, self.m = np.cumsum(sizes), max(sizes), sum(sizes)
-        self.curved = self.parts[-1][1] if system.noise else self.m
         self.first = aligned(self.m, self.m)
         for _, start, a, _, variances, first in self.parts:
             states = start + np.arange(len(a) * len(variances)).reshape(-1, len(a), 1)
             self.first[states, states.mT] = variances[:, None, None] * first
+        self.given = packed(system.white[own, None])[0]
+        self.white = self.given + LEAST_WHITE * self.first.diagonal()[:, self.edges[:-1]].sum(
+            axis=1
+        )
         self._last: tuple[Array, Array] = np.empty(0), np.empty(0)
 
     def tables(self, lags: Array) -> Array:
@@ -122,12 +122,11 @@ def evidence(track: Track, system: System) -> tuple[Array, Array]:
     for number in _packs(track, system, "likelihood"):
         own = _Pack(system, number)
         held = own.begin(size, size + 1)
-        white = own.white + LEAST_WHITE * (track.H[0] ** 2 @ own.first.diagonal().T)
         for segment, lags in _segments(track, track.weight):
-            forward(segment, own.tables(lags), own.edges, white, held, _NOTHING, True)
+            forward(segment, own.tables(lags), own.edges, own.white, held, _NOTHING, True)
         det, shifts, quad = held[4]
         logdet = np.log(det) + shifts * np.log(1e100) + np.log(held[3]).sum(axis=0)
-        out.append([logdet + len(track.weight) * np.log(white / own.white)[0], quad])
+        out.append([logdet + len(track.weight) * np.log(own.white / own.given)[0], quad])
     logdet, quad = unpacked(np.array(out), len(system.white)).T
     return logdet, quad
 
@@ -148,32 +147,18 @@ class _Smoother:
     """For one pack. It filters once to learn the coefficients, and again a segment at a time."""
 
     def __init__(self, track: Track, system: System, number: int, tilt: Array) -> None:
-        own = self.own = _Pack(system, number)
-        noise = own.white[0] + own.first.diagonal()[:, own.curved :][:, :1].sum(axis=1)
-        signal = own.first.diagonal()[:, : own.curved]
-        ratios = (
-            signal
-            / noise[:, None]
-            * np.einsum("n,nk,nk->k", track.weight, *[track.H[:, : own.curved]] * 2)
-        )
-        vague = np.flatnonzero(signal.any(axis=0) & (ratios.max() > VAGUE))
-        self.size = size = len(vague) + track.Y.shape[1] - 1
-        self.held = a, P, _, D, *_ = own.begin(size, size + 2)
-        block = np.ix_(vague, vague)
-        first = np.moveaxis(P[block], -1, 0) * (1 + 1e-14 * np.eye(len(vague)))
-        a[vague, : len(vague)] = -np.moveaxis(np.linalg.cholesky(first), 0, -1)
-        P[block], D[: len(vague)] = 0.0, 1.0
-        self.before, self.vague = [], len(vague)
+        own, size = self.own, self.size = _Pack(system, number), track.Y.shape[1] - 1
+        self.held, self.before = own.begin(size, size + 2), []
         self.room = aligned(min(SEGMENT, len(tilt)), own.m + size + 3)
         for segment, lags in _segments(track, tilt):
-            self.before.append((segment, lags, a.copy(), P.copy()))
+            self.before.append((segment, lags, self.held[0].copy(), self.held[1].copy()))
             last = len(self.before) == len(track.segments)
             self._filter(segment, lags, self.room if last else _NOTHING, True)
         self.in_room = len(self.before) - 1
 
     def _filter(self, segment: Segment, lags: Array, kept: Array, new: bool) -> None:
-        own, Y = self.own, np.hstack([np.zeros((len(segment.Y), self.vague)), segment.Y])
-        forward(segment._replace(Y=Y), own.tables(lags), own.edges, own.white, self.held, kept, new)
+        own = self.own
+        forward(segment, own.tables(lags), own.edges, own.white, self.held, kept, new)
 
     def run(self, shift: Array | float = 0.0, joint: range = range(0)) -> tuple[Array, ...]:
         """`backward`'s moments and tilted sum, and its links for the lanes that are drawn `joint`ly."""
@@ -213,7 +198,7 @@ class Smoothed(Gaussians):
 
     @property
     def noise_size(self) -> int:
-        return len(self.common) + sum(self.track.H.shape[1:] + self.track.Y.shape[1:])
+        return len(self.common) + self.track.Y.shape[1] - 1
 
     def _joint(self, first: int) -> Array:
         """The links of the lanes from this one on."""
@@ -230,7 +215,7 @@ class Smoothed(Gaussians):
             place, own = lane % self._at_once, np.flatnonzero(lanes == lane)
             link = self._links(lane - place)[place]
             z, loadings = np.ascontiguousarray(noise[own].T), link[:, m * m + 2 * m + 1 :]
-            drawn = paths(link, m, z[:count]) + loadings @ z[count : count + loadings.shape[1]]
+            drawn = paths(link, m, z[:count]) + loadings @ z[count:]
             out[:, own] = drawn[self.order] + self.common @ drawn
         return out.T
 

@@ -19,6 +19,7 @@ from ..planning.plan import Plan
 from ..planning.problem import Problem
 from ..priors import Local
 from ..solvers.local import Ensemble
+from ..solvers.sums import LEARNED
 from ..terms.base import Term
 from ..terms.contrast import Contrast, Query
 from ..terms.intercept import INTERCEPT
@@ -270,6 +271,8 @@ class Regression(TermModel):
         for name, block in self.plan.blocks.items():
             if isinstance(block, Resized):
                 lines.append(f"the size of {name} follows the trend's level")
+        if self.plan.solver == "sum" and len(vars(self.solver)["x"]) > 2 * LEARNED:
+            lines.append(f"the hyperparameters are learned from about {LEARNED:,} of the rows")
         lines += self._term_lines() + self._basis_lines()
         if self.plan.correlation and self.plan.solver == "features":
             lines.append(f"rho = {self.rho:.3g} (held fixed)")

@@ -145,6 +145,8 @@ class Cutting:
             cuts = np.linspace(1, count - 1, count // 8).astype(int)
             coarse = Cutting(self.rows, np.r_[0, cuts, count])
         steps = np.diff(coarse.scores)
+        limit = 3 * np.median(np.abs(steps[:5000]))  # a few sharp features are no sign of it
+        steps = steps.clip(-limit, limit)
         # Successive differences of independent noise have correlation -1/2.
         excess, lagged = steps[1:] @ steps[:-1] + steps @ steps / 2, steps[2:] * steps[:-2]
         share = excess / (steps @ steps + 1e-300)

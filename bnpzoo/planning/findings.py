@@ -66,7 +66,7 @@ def _readings(ensemble: Ensemble) -> list[str]:
         return []
     rho = correlations(states, ensemble.log_spacing)
     noise, curve = np.mean(rho > 0.25), np.mean(rho < 0.1)
-    if min(noise, curve) > 0.04:
+    if min(noise, curve) > 0.07:
         return [f"{UNSURE}, which has a probability of {noise:.0%}; the band allows for both"]
     serial = (rho > 0.1) & (states[:, patches.AR_KIND] == patches.FIRST_ORDER)
     if serial.mean() > 0.5 and np.median(states[serial, patches.AR_SHARE]) < 0.88:

@@ -29,7 +29,8 @@ THIN, KEPT = 28, 6  # steps between the states kept, and how many each chain kee
 PATCHY = 700  # cells, below which chains with patches take more steps
 MOST_LEVERAGE = 0.35  # of a cell with several x
 OUTLIER, GROSS = 2.5, 5.0  # sds
-LOG_NOISE_ODDS = 0.0, -0.3, -2.5, -1.0  # of each AR_KIND
+LOG_NOISE_ODDS = 0.0, 0.4, -2.5, -1.0  # of each AR_KIND
+FEW = 400  # distinct x, up to which a search in independent noise always comes first
 MOST_CORRELATED = 8000  # distinct x, each of which is then a cell
 LEAST_NOISE = 1e-8  # in sds of y
 MOST_ROUNDING = 0.02  # of the variance of y
@@ -92,6 +93,7 @@ class Search:
     kind: str | None  # of the noise's correlation, or "iid"; None if the data decide
     rho: float | None = None  # if that is known
     suspect: bool = False  # whether to consider correlation, whatever neighbours show
+    rivals: Array | None = None  # the best states that were found in independent noise
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     def __post_init__(self) -> None:
@@ -223,6 +225,10 @@ class Search:
             score = self._advance(BLOCK)
             for lanes in kinds:
                 self._replace_laggards(score, lanes)
+        if self.rivals is not None:
+            self.states[kinds[0]] = self.rivals[: len(kinds[0])]
+            self._aim(self.noise.mean[None])
+            score = self._rate(self.states)
         noisy = self.states[:, AR_KIND] > 0
         if 0 < noisy.sum() < WIDTH:
             calm, busy = (
@@ -336,7 +342,8 @@ class Search:
             return False
         return bool(self.leverage.sum() > 12 and np.median(self.states[:, patches.ALPHA]) < 1.6)
 
-    def run(self) -> Found:
+    def _settle(self) -> Array:
+        """Climb in rounds. Returns the states, the best first."""
         self._warm_up()
         self._adapt(cosines=1)  # more could take up what a patch should explain
         self._try_wide_patches()
@@ -350,8 +357,15 @@ class Search:
                 break
             if count > 2:
                 self._seed_patches()
+        return self.states[np.argsort(-self.recent, kind="stable")]
+
+    def run(self) -> Found:
+        if self.has_ar and not self.kind and self.rivals is None and len(self.cutting) <= FEW:
+            # Correlated noise could take up a sharp feature before any chain found its patch.
+            self.rivals = replace(self, kind="iid")._settle()
+        states = self._settle()
         if self._may_be_noise():
-            return replace(self, suspect=True).run()
+            return replace(self, suspect=True, rivals=states).run()
         patchy = self.states[:, COUNT].mean() > 1.1
         if not patchy:  # every chain will count equally, and has few steps to leave a poor mode
             order = np.argsort(-self.recent, kind="stable")

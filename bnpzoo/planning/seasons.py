@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
+from scipy import fft, ndimage
 
 from .._common import Array
 
@@ -36,11 +36,14 @@ class _Spectrum:
         self.size = 2 * fft.next_fast_len(FINER * count // 2, True)
         self.power = np.abs(fft.rfft(steps.clip(-limit, limit), self.size)) ** 2 + 1e-300
 
+    def at(self, frequency: Array) -> Array:
+        places = np.abs(np.rint(frequency * self.size)).astype(int)
+        return self.power[np.minimum(places, self.size - places).clip(0)]
+
     def surprise(self, frequency: Array) -> Array:
         """Minus the log of the chance that noise would stand out so far from its neighbours."""
         apart = np.r_[-NEIGHBOURS - 1 : -1, 0, 2 : NEIGHBOURS + 2] / self.count
-        places = np.abs(np.rint((frequency[..., None] + apart) * self.size)).astype(int)
-        power = self.power[np.minimum(places, self.size - places).clip(0)]
+        power = self.at(frequency[..., None] + apart)
         around = np.sort(np.delete(power, NEIGHBOURS, axis=-1), axis=-1)[..., NEIGHBOURS]
         ratio = power[..., NEIGHBOURS] / around
         # The law of an exponential over an order statistic of others.
@@ -56,19 +59,41 @@ class _Spectrum:
         return peaks[best[surprise[best] > 6]] / self.size
 
 
-def _snapped(period: float, count: int, usual: Array) -> float:
-    """A usual period, or a whole number of steps, if the data could not tell it from this one."""
-    for options in usual, np.array([round(period)]):
-        slip = np.abs(count / options - count / period)  # in cycles, over the record
-        if len(slip) and slip.min() < 0.2:
+def _snapped(period: float, count: int, usual: Array, whole: float) -> float:
+    """A usual period, or a whole number of steps, if over the record it slips by so few cycles."""
+    for options, allowed in (usual, 0.25), (np.array([round(period)]), whole):
+        slip = np.abs(count / options - count / period)
+        if len(slip) and slip.min() < allowed:
             return float(options[slip.argmin()])
     return period
+
+
+def _refined(values: Array, period: float) -> float:
+    """The nearby period whose first harmonics explain most of the values, less their running mean."""
+    count, t = len(values), np.arange(len(values))
+    rest = values - ndimage.uniform_filter1d(values, round(period), mode="reflect")
+    slips, power = np.fft.fftfreq(4096) * 64, np.zeros(4096)
+    for k in range(1, int(np.clip(period / 2, 1, 3)) + 1):
+        # Within each of 64 runs, frequencies this close stay in step.
+        turned, run = rest * np.exp(-2j * np.pi * k * t / period), t * 64 // count
+        sums = np.bincount(run, turned.real, 64) + 1j * np.bincount(run, turned.imag, 64)
+        power += np.abs(fft.fft(sums, 4096))[k * np.arange(4096) % 4096] ** 2
+    return 1 / (1 / period + slips[np.where(np.abs(slips) < 0.4, power, 0).argmax()] / count)
+
+
+def _inner(spectrum: _Spectrum, period: float) -> list[float]:
+    """A shorter season, such as a day in a week, if its harmonics tower over this one's others."""
+    for parts in range(3, min(25, int(period / 5) + 1)):
+        power = spectrum.at((parts * np.array([[1], [2]]) + np.arange(-1, 2)) / period)
+        if (power[:, 1] > np.array([10, 3]) * power[:, ::2].max(axis=1)).all():
+            return [period / parts] if spectrum.surprise(np.array(parts / period)) > 10 else []
+    return []
 
 
 def _periods(values: Array, usual: Array) -> list[float]:
     spectrum, count, found = _Spectrum(values), len(values), list[float]()
     wholes = (k / line for line in spectrum.lines() for k in range(1, HARMONICS + 1))
-    options = np.unique([_snapped(period, count, usual) for period in wholes])
+    options = np.unique([_snapped(period, count, usual, 0.2) for period in wholes])
     options = options[(options >= 2) & (options * LEAST_CYCLES <= count)]
     frequency = np.arange(1, HARMONICS + 1) / options[:, None]
     gain = np.where(frequency < 0.5 + 1e-9, spectrum.surprise(frequency.clip(max=0.5)) - 2.5, 0)
@@ -82,7 +107,9 @@ def _periods(values: Array, usual: Array) -> list[float]:
         multiple = frequency * found[-1]
         taken = np.abs(multiple - multiple.round()) < 2.5 * found[-1] / count
         gain = np.where(taken, np.minimum(gain, 0), gain)
-    return found
+    found = [_snapped(_refined(values, period), count, usual, 0.12) for period in found]
+    inner = [own for period in found for own in _inner(spectrum, period)]
+    return found + [p for p in inner if not np.isclose(p, found, 0.01).any()]
 
 
 def find(x: Array, y: Array, usual: Array) -> list[float]:
@@ -98,4 +125,4 @@ def find(x: Array, y: Array, usual: Array) -> list[float]:
         means = values[: count // run * run].reshape(-1, run).mean(axis=1)
         longer = (step * run * p for p in _periods(means, usual / (step * run)))
         found += [p for p in longer if p * LEAST_CYCLES > STRETCH * step]
-    return sorted(found)[:MOST_SEASONS]
+    return sorted({float(f"{period:.10g}") for period in found})[:MOST_SEASONS]

@@ -18,7 +18,8 @@ from .plan import Plan, Planned, build, hypers_of
 from .problem import Problem
 
 FIRST_HARMONICS, MOST_HARMONICS, MOST_STILL = 6, 64, 24
-PHASES = 2048  # of a period, into which innovations are folded
+MOST_DRIFTING = 30  # harmonics, as the filter's work grows with their square
+PHASES = 4096  # of three periods, into which innovations are folded
 RIVAL = 5.0  # how far a mode's log density may be below the highest's
 GAINS = 1.0, 3.0  # in log likelihood, that noise of the first and the second order must bring
 VARIES = 0.9  # the probability above which varying noise is adopted
@@ -45,7 +46,8 @@ def _seasons(problem: Problem) -> list[Any]:
 def _visible(term: Any) -> int:
     """The highest harmonic that the data can show."""
     step = seasons.lattice_step(term.along[0].tally[0])
-    return int(np.clip(term.prior.period / step / 2 + 0.05 if step else np.inf, 1, MOST_HARMONICS))
+    most = MOST_DRIFTING if isinstance(term.prior, Seasonal) else MOST_HARMONICS
+    return int(np.clip(term.prior.period / step / 2 + 0.05 if step else np.inf, 1, most))
 
 
 def _block(problem: Problem, term: Any, count: int | None = None) -> Spectral:
@@ -75,14 +77,22 @@ def _more_harmonics(found: Found, term: Any) -> Spectral | None:
     if count >= most:
         return None
     arm = solver.arm if term.factor else 0 * solver.arm
-    phase = ((solver.x - term.origin) / term.prior.period * PHASES + 0.5).astype(int) % PHASES
-    folded = np.bincount(PHASES * arm + phase, errors, PHASES * term.levels).reshape(-1, PHASES)
-    power = np.abs(np.fft.rfft(folded)[:, count + 1 : most + 1]) ** 2 / np.bincount(arm)[:, None]
-    # Noise has a mean power of 1. Evidence accrues from the next harmonic on, so faint ones count too.
-    gain = np.cumsum((power.max(axis=0) / errors.var()).clip(max=50) - 2 - np.log(term.levels))
+    turns = (solver.x - term.origin) / (3 * term.prior.period)
+    cell = PHASES * arm + (turns * PHASES + 0.5).astype(int) % PHASES
+    folded = np.bincount(cell, errors, PHASES * term.levels).reshape(-1, PHASES)
+    power = np.abs(np.fft.rfft(folded)) ** 2 / np.bincount(arm)[:, None] / errors.var()
+    # Between the harmonics there is only noise, whose mean power is 1 unless it is correlated.
+    between = (power[:, 1 : 3 * most + 15 : 3] + power[:, 2 : 3 * most + 15 : 3]).mean(axis=0) / 2
+    noise = np.convolve(between, np.ones(8) / 8, "same").clip(
+        1, None if term.span > 3 * term.prior.period else 1
+    )
+    harmonics = np.arange(count + 1, most + 1)
+    power = power[:, 3 * harmonics].max(axis=0) / noise[harmonics]
+    # Evidence accrues from the next harmonic on, so that faint ones count too.
+    gain = np.cumsum(power.clip(max=50) - 2 - np.log(term.levels))
     if gain.max() < 5.5:
         return None
-    more = _block(found.problem, term, min(most, 3 * count, int(1.2 * (count + gain.argmax())) + 2))
+    more = _block(found.problem, term, min(most, 5 * count, int(1.2 * (count + gain.argmax())) + 2))
     return changed(block, **declared(more)) if len(more.omega) > len(block.omega) else None
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from .._common import Array, Theta
 from ..data.inputs import check_level
 from ..data.pooling import Pooled, pool
+from ..gaussian.laws import Gaussians
 from ..gaussian.mixture import Mixture, Weights
 from ..gaussian.quadrature import fair_picks
 from ..priors import Adaptive, IntegratedBM, Local, Matern
@@ -36,6 +37,17 @@ def _thinned(fit: Any) -> Theta:
     """NODES sets of hyperparameters that stand for the whole posterior."""
     picks = fair_picks(fit.nodes.weights.weight, NODES)
     return {h.name: fit.nodes.values(h)[picks] for h in fit.hypers}
+
+
+def _multiplier(laws: Gaussians, level: float) -> float:
+    law, nodes = (
+        Mixture(lambda _: laws, Weights.equal(NODES), 0),
+        np.repeat(np.arange(NODES), PATHS),
+    )
+    paths = laws.deviations(nodes, _normals(laws.noise_size)).T.reshape(-1, NODES, PATHS)
+    paths += laws.mean.T[:, :, None]
+    statistic = largest_deviation(law.mean, law.sd)
+    return band_multiplier(statistic(paths.reshape(len(law.mean), -1).T), level)
 
 
 def _curves_along(fit: Any, contrast: Contrast | None) -> list[Any]:
@@ -142,10 +154,14 @@ def confidence_band(fit: Any, level: float = 0.95, at: Any = None, deriv: int = 
         return Band(field, level, field.mean, lower, upper, name)
     laws = fit.solver.curve(_thinned(fit), query)
     law = Mixture(lambda _: laws, Weights.equal(NODES), 0)
-    nodes = np.repeat(np.arange(NODES), PATHS)
-    paths = laws.deviations(nodes, _normals(laws.noise_size)).T.reshape(-1, NODES, PATHS)
-    paths += laws.mean.T[:, :, None]
-    q = band_multiplier(largest_deviation(law.mean, law.sd)(paths.reshape(len(grid), -1).T), level)
+    count = getattr(fit.solver, "points_to_draw", len(grid))
+    if count < len(
+        grid
+    ):  # the largest deviations of separate stretches are taken to be independent
+        stretch = fit.solver.curve(_thinned(fit), query._replace(at=grid[-count:]))
+        q = _multiplier(stretch, level ** (count / len(grid)))
+    else:
+        q = _multiplier(laws, level)
     q *= PLUG_IN if fit.method == "eb" else 1.0
 
     named, pieces = fit.model.predictor.named, (view.contrast or fit.model.whole).weights

@@ -10,6 +10,7 @@ from .._common import Array
 from ..data.inputs import check_level, numbers
 from ..gaussian.laws import Gaussians, Independent
 from ..gaussian.mixture import BLOCK, Mixture
+from ..gaussian.patches import AR_KIND
 from ..likelihoods import Gaussian
 from ..models.regression import Regression
 from ..models.with_terms import TermModel
@@ -72,6 +73,8 @@ def prediction_band(fit: Any, level: float = 0.95, at: Any = None, *, weights: A
     field = replace(view.field(at, 0, False), law=law, link="identity", labels=model.labels)
     if regression and model.ensemble:
         lower, upper = residuals.interval(fit, law, curve.sd, x, p)
+        if ahead.any() and model.ensemble.states[:, AR_KIND].any():  # forecasts may disagree widely
+            lower[ahead], upper[ahead] = law.quantile(p, np.flatnonzero(ahead))
     else:
         lower, upper = law.quantile(p)
     return Band(field, level, law.mean, lower, upper, "pointwise prediction band")

@@ -17,6 +17,7 @@ from ..bases.block import Block
 from ..gaussian import sums
 from ..gaussian.laws import Gaussians
 from ..gaussian.marginal import MarginalLikelihood
+from ..gaussian.packs import WIDTH
 from ..hyperpriors import Hyper
 from ..likelihoods.correlation import Correlation
 from ..terms.contrast import Contrast, Query
@@ -26,6 +27,7 @@ from .design import Design, values_of
 from .summary import Rows
 
 SKETCH = 3000  # rows, on which the search of a longer record starts
+LEARNED = 30_000  # rows, from which the hyperparameters of a far longer one are learned
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,11 @@ class MarkovSum(Solver):
             if self.arms
             else np.zeros(len(self.x), int)
         )
+
+    @property
+    def points_to_draw(self) -> int:
+        """How many can be drawn jointly in one pass for a whole pack of nodes."""
+        return max(int(sums.LINKS / WIDTH / self.width**2), 128)
 
     def _x(self, query: Query) -> Array:
         contrast = query.contrast or self.whole
@@ -128,15 +135,12 @@ class MarkovSum(Solver):
         """Each row's error of prediction from those before it, over its sd, at one node."""
         return sums.innovations(self.track, self.system(theta))
 
-    @cached_property
-    def sketch(self) -> "MarkovSum":
-        """On the latest rows, and short runs of the earlier ones."""
+    def _subset(self, size: int) -> "MarkovSum":
+        """On about that many rows: the latest, and short runs of the earlier ones."""
         rows, count, run = self.rows, len(self.x), 8
-        if count <= 3 * SKETCH:
-            return self
-        starts = np.random.default_rng(0).integers(count, size=SKETCH // 2 // run)
+        starts = np.random.default_rng(0).integers(count, size=size // 2 // run)
         picks = np.union1d(
-            (starts[:, None] + np.arange(run)) % count, count - 1 - np.arange(SKETCH // 2)
+            (starts[:, None] + np.arange(run)) % count, np.arange(count - size // 2, count)
         )
         share = len(picks) / count
         pure = rows.residual_ss * share, round(rows.residual_dof * share)
@@ -144,11 +148,23 @@ class MarkovSum(Solver):
         own = self.correlation and replace(self.correlation, load=self.correlation.load[picks])
         return replace(self, rows=some, correlation=own)
 
+    @cached_property
+    def sketch(self) -> "MarkovSum":
+        return self._subset(SKETCH) if len(self.x) > 3 * SKETCH else self
+
     def marginal(self, hypers: tuple[Hyper, ...]) -> MarginalLikelihood:
-        whole = super().marginal(hypers)
-        if self.sketch is not self and not self.start:
-            whole.sketches = [self.sketch.marginal(hypers)]
-        return whole
+        own = self._subset(LEARNED) if len(self.x) > 2 * LEARNED else self
+        sketches = [] if self.sketch is self or self.start else [self.sketch.marginal(hypers)]
+        return MarginalLikelihood(
+            own.evidence,
+            hypers,
+            own.dof,
+            sketches,
+            (),
+            self.additive,
+            self.start,
+            frugal=self.additive,
+        )
 
     def with_probes(self, query: Query, data: bool = True) -> tuple[sums.Track, Array, Array]:
         """The track with a query's probes, each of its points' probe, and the weights of any mean."""
