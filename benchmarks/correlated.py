@@ -68,6 +68,7 @@ CASES = {
     "long memory, H = 0.8, n = 500": even(500, long_memory, 0.8),
     "AR(1) 0.8 by row, wahba3, n = 500": by_row(500, WAHBA3, 0.8),
     "20 batches of 10": batches(20, 10, 0.5),
+    "12 batches of 25": batches(12, 25, 0.2),
     "AR(1) 0.6, n = 20,000": even(20_000, arma, 0.6),
     # The rest were not used in tuning.
     "untuned: AR(1) 0.3, n = 150": even(150, arma, 0.3),
@@ -79,7 +80,7 @@ CASES = {
     "untuned: MA(1) 0.8, n = 300": even(300, arma, ma=0.8),
     "untuned: AR(1) 0.6 by row, n = 120": by_row(120, sine, 0.6),
     "untuned: 40 batches of 4, wahba2": batches(40, 4, 0.3, WAHBA2),
-    "untuned: 12 batches of 25": batches(12, 25, 0.2),
+    "untuned: 15 batches of 6": batches(15, 6, 0.4),
     "untuned: AR(1) 0.99, n = 50,000": even(50_000, arma, 0.99),
 }
 

@@ -137,7 +137,9 @@ def _log_prior(state: Array, p: Hyperpriors, floor: int) -> float:
     total += (ALPHA_SHAPE - 1) * math.log(alpha) - ALPHA_RATE * alpha
     total -= ((state[LOG_RATE] - LOG_RATE_MEAN) / LOG_RATE_SD) ** 2 / 2
     total += p.log_warp[int(state[WARP])]
-    total += p.log_noise_odds[int(state[AR_KIND])] + _log_noise_prior(state, p) + log_doubt(state)
+    total += p.log_noise_odds[int(state[AR_KIND])] + _log_noise_prior(state, p)
+    if p.log_noise_odds[INDEPENDENT] > -math.inf:  # else the user has said what is noise
+        total += log_doubt(state)
     if floor:  # a curve with a derivative cannot take in the correlated part
         total += math.log(1 + 1e-100 - min(2 * curve_chance(state, p.log_spacing), 1.0))
     for j in range(int(state[COUNT])):

@@ -27,7 +27,7 @@ KIND, CENTRE, LOG_WIDTH, LOG_SIZE = range(4)
 COLUMNS = PATCHES + 4 * MOST_PATCHES
 REACH = 0.02  # in rank: the least stretch over which a patch's slope or bend acts
 LEAST_WHITE = 1e-8  # the share of correlated noise that is left independent
-WHITE_DOUBT, DOMINANT_DOUBT = 2.5, 5.0  # in log prior probability
+WHITE_DOUBT, DOMINANT_DOUBT = 2.5, 4.0  # in log prior probability
 _VARIANCE = np.array([math.comb(2 * k, k) / 2 ** (2 * k + 1) for k in range(ORDER)])
 
 
@@ -76,7 +76,8 @@ def log_doubt(state: Array) -> float:
     if state[AR_KIND] == INDEPENDENT:
         return 0.0
     white = _ramp(1 - state[AR_SHARE], 0.1, 0.4) * (state[AR_KIND] != BATCH)
-    return -WHITE_DOUBT * white - DOMINANT_DOUBT * _dominance(state)
+    long = _ramp(math.exp(state[AR_LOG_LENGTH]), 0.01, 0.04)  # so that x has room for few swings
+    return -WHITE_DOUBT * white - DOMINANT_DOUBT * (1 + 1.5 * long) * _dominance(state)
 
 
 @kernel

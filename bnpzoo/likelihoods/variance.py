@@ -43,6 +43,9 @@ class LogVariance(NamedTuple):
     draws: Array  # WIDTH of them
     varies: float  # the probability that it is not constant
 
+    def at(self, points: Array) -> "LogVariance":
+        return self._replace(mean=self.mean[points], draws=self.draws[:, points])
+
 
 def _arcsine(count: int) -> Array:
     """Points from 0 to 1, closer towards the ends, where a skewed x changes fastest."""

@@ -69,7 +69,7 @@ def _readings(ensemble: Ensemble) -> list[str]:
     if min(noise, curve) > 0.07:
         return [f"{UNSURE}, which has a probability of {noise:.0%}; the band allows for both"]
     serial = (rho > 0.1) & (states[:, patches.AR_KIND] == patches.FIRST_ORDER)
-    if serial.mean() > 0.5 and np.median(states[serial, patches.AR_SHARE]) < 0.88:
+    if serial.mean() > 0.5 and np.median(states[serial, patches.AR_SHARE]) < 0.92:
         return [f"the noise has fast and slow parts, so {UNSURE}; any slower noise is in the curve"]
     return []
 

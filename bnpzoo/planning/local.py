@@ -16,7 +16,7 @@ from ..likelihoods.correlation import Correlation
 from ..likelihoods.variance import VarianceFunction
 from ..priors import Local
 from ..priors.process import Adaptive, IntegratedBM, Scales
-from ..solvers.local import Ensemble, LocalStateSpace
+from ..solvers.local import Ensemble, LocalStateSpace, correlations
 from ..solvers.statespace import StateSpace
 from .blocks import Blocks, in_blocks
 from .plan import Plan
@@ -25,6 +25,7 @@ from .search import Found, Search
 from .sizing import best_theta
 
 PILOT_CELLS = 256
+ALLOWANCE, FEW = 0.25, 40  # set by benchmarks/correlated.py
 
 
 def _sorted(problem: Problem) -> tuple[Pooled, int]:
@@ -101,6 +102,19 @@ def _pooled(rows: Pooled, found: Found, unit: float, x: Array) -> Pooled:
     return Pooled(x, cells.y * unit, cells.weight * precision, Z, squares, int(cells.dof.sum()))
 
 
+def _allowance(states: Array, x: Array) -> float:
+    """The curve takes up the slowest noise, so the rest seems to forget sooner than it does.
+
+    That matters where the record is worth FEW independent rows, or fewer.
+    """
+    noisy = (states[:, patches.AR_KIND] > 0) & (states[:, patches.AR_IN_CURVE] == 0)
+    if not noisy.any():
+        return 1.0
+    rho = correlations(states[noisy], np.log(np.median(np.diff(x)) / np.ptp(x))).clip(0).mean()
+    worth = len(x) * (1 - rho) / (1 + rho)
+    return float(1 + ALLOWANCE * np.sqrt(noisy.mean() * min(FEW / worth, 1)))
+
+
 def plan_local(problem: Problem) -> Plan:
     term: Any = problem.predictor.shaped[0]
     assert problem.noise
@@ -152,6 +166,7 @@ def plan_local(problem: Problem) -> Plan:
         inflation=found.inflation,
         block=blocks.length,
         rho=rho,
+        allowance=1.0 if told["rho"] else _allowance(states, x),
     )
     variance = VarianceFunction.through(x, noise.mean) if noise.varies else problem.variance
     gap = float(np.median(np.diff(x)))

@@ -29,7 +29,7 @@ THIN, KEPT = 28, 6  # steps between the states kept, and how many each chain kee
 PATCHY = 700  # cells, below which chains with patches take more steps
 MOST_LEVERAGE = 0.35  # of a cell with several x
 OUTLIER, GROSS = 2.5, 5.0  # sds
-LOG_NOISE_ODDS = 0.0, 0.4, -2.5, -1.0  # of each AR_KIND
+LOG_NOISE_ODDS = 0.0, 0.7, -2.5, 0.5  # of each AR_KIND
 FEW = 400  # distinct x, up to which a search in independent noise always comes first
 MOST_CORRELATED = 8000  # distinct x, each of which is then a cell
 LEAST_NOISE = 1e-8  # in sds of y
@@ -93,7 +93,7 @@ class Search:
     kind: str | None  # of the noise's correlation, or "iid"; None if the data decide
     rho: float | None = None  # if that is known
     suspect: bool = False  # whether to consider correlation, whatever neighbours show
-    rivals: Array | None = None  # the best states that were found in independent noise
+    rival: "Search | None" = None  # one that has settled in independent noise
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     def __post_init__(self) -> None:
@@ -140,12 +140,16 @@ class Search:
         if self.kind:
             told = ("iid", "ar1", "ar2", "batch").index(self.kind.removesuffix("_row"))
             return np.where(np.arange(4) == told, 0, -np.inf), float(self.kind.endswith("_row"))
+        # A rival's patches would have given the same signs.
+        doubt = np.clip(4 * self.rival.states[:, COUNT].mean() - 3, 0, 4) if self.rival else 0.0
         cutting, least = self.cutting, np.interp(np.log10(len(t)), [2, 3], [0.7, 2.5])
         serial = self.suspect or (len(t) <= MOST_CORRELATED and cutting.agreement() > least)
         batches = len(t) <= MOST_CORRELATED and cutting.disagreement() > least - 0.4
         allowed = True, serial, serial and len(t) >= 40, batches
         even = serial and np.ptp(np.diff(t)) < 0.15 / len(t)
-        return np.where(allowed, LOG_NOISE_ODDS, -np.inf), 0.0 if even else 0.5
+        return np.where(
+            allowed, LOG_NOISE_ODDS - doubt * np.array([0, 1, 1, 0]), -np.inf
+        ), 0.0 if even else 0.5
 
     def _sigma_table(self) -> Array:
         logs = np.linspace(-30, 5, 141) + np.log(self.sigma.typical / self.unit)
@@ -225,8 +229,10 @@ class Search:
             score = self._advance(BLOCK)
             for lanes in kinds:
                 self._replace_laggards(score, lanes)
-        if self.rivals is not None:
-            self.states[kinds[0]] = self.rivals[: len(kinds[0])]
+        if self.rival:
+            self.states[kinds[0]] = self.rival.states[
+                np.argsort(-self.rival.recent)[: len(kinds[0])]
+            ]
             self._aim(self.noise.mean[None])
             score = self._rate(self.states)
         noisy = self.states[:, AR_KIND] > 0
@@ -301,9 +307,7 @@ class Search:
         parts = np.where((leverage > 2 * most) | (misfit**2 > 12), 4, 1 + (leverage > most))
         new = self.cutting = old.split(parts)
         parent = np.searchsorted(old.cuts, new.cuts[:-1], "right") - 1
-        self.noise = self.noise._replace(
-            mean=self.noise.mean[parent], draws=self.noise.draws[:, parent]
-        )
+        self.noise = self.noise.at(parent)
         self.leverage = (leverage / np.bincount(parent))[parent]
         self._aim(self.noise.mean[None])
         log_sigma = float(np.median(self.states[:, LOG_SIGMA]))
@@ -342,8 +346,12 @@ class Search:
             return False
         return bool(self.leverage.sum() > 12 and np.median(self.states[:, patches.ALPHA]) < 1.6)
 
-    def _settle(self) -> Array:
-        """Climb in rounds. Returns the states, the best first."""
+    def _settle(self) -> "Search":
+        """Climb in rounds."""
+        if self.rival:  # correlated noise could take up any feature, were it free to swell there
+            cell = np.searchsorted(self.rival.cutting.cuts, self.cutting.cuts[:-1], "right") - 1
+            self.noise, self.varies = self.rival.noise.at(cell), False
+            self._aim(self.noise.mean[None])
         self._warm_up()
         self._adapt(cosines=1)  # more could take up what a patch should explain
         self._try_wide_patches()
@@ -357,15 +365,15 @@ class Search:
                 break
             if count > 2:
                 self._seed_patches()
-        return self.states[np.argsort(-self.recent, kind="stable")]
+        return self
 
     def run(self) -> Found:
-        if self.has_ar and not self.kind and self.rivals is None and len(self.cutting) <= FEW:
+        if self.has_ar and not self.kind and not self.rival and len(self.cutting) <= FEW:
             # Correlated noise could take up a sharp feature before any chain found its patch.
-            self.rivals = replace(self, kind="iid")._settle()
-        states = self._settle()
+            return replace(self, rival=replace(self, kind="iid")._settle()).run()
+        self._settle()
         if self._may_be_noise():
-            return replace(self, suspect=True, rivals=states).run()
+            return replace(self, suspect=True, rival=self).run()
         patchy = self.states[:, COUNT].mean() > 1.1
         if not patchy:  # every chain will count equally, and has few steps to leave a poor mode
             order = np.argsort(-self.recent, kind="stable")

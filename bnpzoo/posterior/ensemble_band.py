@@ -87,7 +87,7 @@ def edges(fit: Any, field: Field, query: Query, step: float, level: float) -> tu
     assert isinstance(own, Mixture) and field.t is not None
     sides = side_sds(law)[0]
     factors = _outside_of_bends(query.at, law.mean, law.sd + 1e-300, max(1, round(CHORD / step)))
-    factors *= _multiplier(law, sides, level)
+    factors *= _multiplier(law, sides, level) * fit.model.ensemble.allowance
     below, above = (
         np.interp(field.t, query.at, k) * sd for k, sd in zip(factors, side_sds(own)[1])
     )

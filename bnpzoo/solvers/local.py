@@ -65,6 +65,7 @@ class Ensemble:
     inflation: float  # of sigma, by outliers
     block: int  # distinct x that were pooled into each, because their noise is correlated
     rho: float  # of successive ones, if they were
+    allowance: float  # a factor on the confidence band, for slow noise that the curve took up
 
     def __getstate__(self) -> dict:
         return declared(self)

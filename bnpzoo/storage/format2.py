@@ -24,6 +24,7 @@ def migrate(value: Any) -> Any:
                 "states": np.hstack([old[:, :COUNT], noise, old[:, COUNT:]]),
                 "block": 1,
                 "rho": 0.0,
+                "allowance": 1.0,
             }
         migrate(own)
     elif isinstance(value, dict | tuple | list):

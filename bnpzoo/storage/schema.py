@@ -158,7 +158,8 @@ RECORDS: dict[str, tuple[Any, dict[str, Any]]] = {
                                   "residual_ss": ARRAY, "residual_dof": int, "counts": ARRAY,
                                   "rank": ARRAY, "leverage": ARRAY, "warps": ARRAY, "variances": ARRAY,
                                   "states": ARRAY, "varies": NUMBER, "distinct": int, "copies": int,
-                                  "inflation": NUMBER, "block": int, "rho": NUMBER}),
+                                  "inflation": NUMBER, "block": int, "rho": NUMBER,
+                                  "allowance": NUMBER}),
     "block/leading": (Leading, {"basis": Basis, "count": int}),
     "block/table": (Tabulated, {"t": ARRAY, "values": ARRAY}),
     # The vocabulary
