@@ -14,7 +14,8 @@ from .models.regression import Regression
 from .models.shorthand import GPRegression, GroupedRegression, group_curves
 from .models.with_terms import smooths_of
 from .planning import checks, noise, seasons, support
-from .planning.sums import with_likeliest_noise
+from .planning.findings import UNSURE, features
+from .planning.sums import is_slow, with_likeliest_noise
 from .posterior.fits import Fit
 from .posterior.fitting import fit
 from .priors import Adaptive, IntegratedBM, Local, Matern, Periodic, Seasonal, TensorSpline
@@ -58,23 +59,29 @@ def smooth(
     given |= {"family": family, "exposure": exposure, "trials": trials, "noise_model": noise_model}
     terms = x, y, covariates, group, by
     latent = options.get("parameterization") in ("noncentered", "centered")
-    model, notes = first_model(*terms, period, prior, drift=not latent, **given), []
+    model = first_model(*terms, period, prior, drift=not latent, **given)
     if family != "gaussian" or len(model.predictor.along) > 1:
         return fit(model, **options)
-    if period is None and prior is None and group is None and (found := _unasked_periods(model)):
-        along = model.predictor.along[0]
-        given["time_unit"] = along.axis.unit
-        model = first_model(*terms, found, prior, drift=not latent, **given)
-        notes.append(_season_note(found, along))
-    if prior is None:
-        model, more = _with_jitter(model)
-        notes += more
-    decide = noise_model is None and model.declared.noise is not None and model.declared.noise.free
+    periods = _unasked_periods(model) if period is None and prior is None and group is None else []
+    if periods and not _too_sharp(model, periods):
+        given["time_unit"] = model.predictor.along[0].axis.unit
+        seasonal = first_model(*terms, periods, prior, drift=not latent, **given)
+        result = _fit_with_noise(seasonal, True, latent, options)
+        result.diagnostics["notes"].append(_season_note(periods, given["time_unit"]))
+        return result
+    return _fit_with_noise(model, prior is None, latent, options)
+
+
+def _fit_with_noise(model: Regression, jitter: bool, latent: bool, options: dict) -> Fit:
+    """`priors.Local` learns the noise itself. For other priors it is chosen first."""
+    told = vars(model.likelihood)["noise_model"]
+    model, notes = _with_jitter(model) if jitter else (model, [])
+    decide = told is None and model.declared.noise is not None and model.declared.noise.free
     bayes = options.get("method", "hb") in support.BAYES and not latent
     if support.samples(model.predictor, model.likelihood) or not decide:
         result = fit(model, **options)
     elif bayes and _may_correlate(model):
-        result = fit(_with_likeliest_noise(model), **options)
+        result = _with_likeliest_noise(model, options)
     else:
         result = _with_variance(model, options)
     result.diagnostics["notes"] += notes
@@ -134,29 +141,44 @@ def _unasked_periods(model: Regression) -> list[float]:
     return seasons.find(rows.x, rows.y, np.array(usual))
 
 
-def _season_note(periods: list[float], along: Column) -> str:
-    unit = f" {along.axis.unit}s" if along.axis.unit else ""
+def _too_sharp(model: Regression, periods: list[float]) -> bool:
+    """Whether the trend has a jump or the like, which `Local` would find as it followed the cycles."""
+    x = model.predictor.along[0].tally[0]
+    if not model.predictor.simple or not 24 * np.ptp(x) / len(x) < periods[0] or len(x) > 20_000:
+        return False
+    turns = np.outer(model.points, 2 * np.pi * np.arange(1, 9)[:, None] / periods)
+    X = np.hstack([np.cos(turns), np.sin(turns), np.vander((model.points - x[0]) / np.ptp(x), 4)])
+    rest = model.y - X @ np.linalg.lstsq(X, model.y)[0]
+    trend = GPRegression(model.points, rest, Local(), weights=model.weights)
+    return bool(trend.ensemble and features(trend.ensemble, trend.axis))
+
+
+def _season_note(periods: list[float], time_unit: str | None) -> str:
+    unit = f" {time_unit}s" if time_unit else ""
     found = " and every ".join(f"{period:.6g}{unit}" for period in periods)
     return f"y repeats every {found}, so that season is added; prior=priors.Local() leaves it out"
 
 
 def _may_correlate(model: Regression) -> bool:
-    """Whether correlated noise is worth trying. Arms must show a sign of it, or their solver is quicker."""
+    """Whether correlated noise is worth trying. Where another solver is quicker, it must show a sign."""
     problem, arms = model.declared, model.predictor.arms
-    if not support.summable(model.predictor) or problem.route == "state-space":
+    if not support.summable(model.predictor):
         return False
-    if problem.route == "sum":
-        return True
-    return bool(arms) and 4 * len(arms.levels or ()) <= support.MAX_STATE and noise.suspect(problem)
+    few = not arms or 4 * len(arms.levels or ()) <= support.MAX_STATE
+    return problem.route == "sum" or (few and noise.suspect(problem))
 
 
-def _with_likeliest_noise(model: Regression) -> Regression:
+def _with_likeliest_noise(model: Regression, options: dict) -> Fit:
     planned = with_likeliest_noise(model.declared)
     own = vars(planned.problem.likelihood)
     model = model.changed(noise_model=own["noise_model"], variance=own["variance"])
-    if model.declared.route == "sum":
+    if planned.plan.correlation or model.declared.route == "sum":
         model._set(_planned=planned, plan=planned.plan)
-    return model
+    result = fit(model, **options)
+    if is_slow(planned):
+        result.diagnostics["slow_noise"] = True
+        result.diagnostics["notes"].append(f"{UNSURE}; the confidence band allows for both")
+    return result
 
 
 def _with_variance(model: Regression, options: dict) -> Fit:

@@ -44,7 +44,7 @@ def with_draws(make):
     return fit
 
 
-NOT_EXACT = ("Poisson", "binomial", "Student t", "Schrodinger")
+NOT_EXACT = ("Poisson", "Cox, Poisson", "binomial", "Student t", "Schrodinger")
 FITS = {
     "zoo-" + "-".join(re.findall(r"\w+", name.lower())): saved(make)
     for name, make in ZOO.items()
@@ -106,6 +106,12 @@ FITS = {
         *drifting(150), covariates=np.cos(np.arange(150) * np.pi / 6), **FEW
     ),
     "local-stan": saved(ZOO["local"], "hb", "stan"),
+    "season-resized": lambda: bz.smooth(
+        np.arange(60),
+        np.exp(np.arange(60) / 30 + np.cos(np.arange(60)) / 3) + Y2[:20].repeat(3) / 99,
+        period=2 * np.pi,
+        **FEW,
+    ),
     "durations": lambda: bz.smooth(
         pd.to_timedelta(X2, "h"), np.r_[np.nan, Y2[1:]], time_unit="minute", method="eb", **FEW
     ),

@@ -107,7 +107,7 @@ def test_smooth_adopts_the_noise_that_the_data_have(kind, word):
 def test_a_season_does_not_hide_correlated_noise():
     x, y = noisy("ar1", 0)
     fit = bz.smooth(x, y + np.sin(40 * np.pi * x), period=0.05)
-    assert "AR(1)" in fit.summary() and abs(fit.model.rho - 0.6) < 4 * np.sqrt(0.64 / 500)
+    assert "AR(1)" in fit.summary() and abs(fit.hyper["rho"] - 0.6) < 4 * np.sqrt(0.64 / 500)
     band = fit.curve().band(0.999)
     assert len(band.x) > 20 * 20  # enough points to draw each season
     assert band.contains(problems.sine.truth(band.x) + np.sin(40 * np.pi * band.x))

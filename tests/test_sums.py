@@ -206,6 +206,8 @@ def test_a_strong_season_in_faint_noise_keeps_its_accuracy():
     parts = {"trend": priors.IntegratedBM(scale=1e-12), "season": priors.Periodic(12, 3.0, 5.0)}
     fit = bz.fit(bz.GPRegression(t, y, parts, sigma=1e-5))
     np.testing.assert_allclose(fit.sd(t[:30]), fit.sd(t[::-1][:30]), 1e-3)
+    laws = fit.solver.curve(fit.typical, Query(t[:30]))
+    np.testing.assert_allclose(covariance_of(laws).diagonal(), laws.var[0], 1e-3)
 
 
 @pytest.mark.parametrize(

@@ -39,11 +39,10 @@ from .patches import (
     WARP,
     Layout,
     baseline,
-    curve_chance,
     fill,
     first_above,
-    log_doubt,
 )
+from .readings import Record, curve_chance, log_doubt
 
 UNIFORMS, NORMALS = 8, 3  # that a step uses
 
@@ -53,7 +52,7 @@ LOG_RATE_MEAN, LOG_RATE_SD = 0.7, 1.8
 SCALE_SD = 1.2
 AR_LOG_LENGTH_MEANS, AR_LOG_LENGTH_SDS = (0.0, 3.2, 0.6, -7.0), (1.0, 1.7, 0.8, 0.1)  # in spacings
 LOG_DAMPING_MEAN, LOG_DAMPING_SD = -0.7, 0.8
-LONGEST = math.log(0.35)  # of the noise's lengths, in spans
+LONGEST = math.log(0.2)  # of the noise's lengths, over the extent of x
 FRESH = 0.35  # the share of the moves of correlated noise that draw it afresh
 PATCH_ODDS = 0.35  # of one more
 KIND_EDGES = (0.0, 0.4, 0.8)  # the chances of a jump, a corner and a bend, cumulated
@@ -70,7 +69,7 @@ class Hyperpriors(NamedTuple):
     log_slope: float  # with which a line has the sd of y
     log_range: float  # of y, which a patch seldom exceeds
     log_rank_spacing: float
-    log_spacing: float  # of x, in spans
+    record: Record
     log_noise_odds: Array  # of each AR_KIND; -inf rules it out
     by_row: float  # the chance that the noise runs from row to row
     known_log_length: float  # of the noise, or NaN
@@ -112,7 +111,7 @@ def _log_noise_prior(state: Array, p: Hyperpriors) -> float:
     """Given the kind, and less a constant. The sd of the white part is a uniform share of sigma."""
     kind, total = int(state[AR_KIND]), 0.0
     if kind != INDEPENDENT and math.isnan(p.known_log_length):
-        gap = state[AR_LOG_LENGTH] - p.log_spacing - AR_LOG_LENGTH_MEANS[kind]
+        gap = state[AR_LOG_LENGTH] - p.record.log_spacing - AR_LOG_LENGTH_MEANS[kind]
         total -= (gap / AR_LOG_LENGTH_SDS[kind]) ** 2 / 2
     if kind == SECOND_ORDER:
         total -= ((math.log(state[AR_DAMPING]) - LOG_DAMPING_MEAN) / LOG_DAMPING_SD) ** 2 / 2
@@ -139,9 +138,9 @@ def _log_prior(state: Array, p: Hyperpriors, floor: int) -> float:
     total += p.log_warp[int(state[WARP])]
     total += p.log_noise_odds[int(state[AR_KIND])] + _log_noise_prior(state, p)
     if p.log_noise_odds[INDEPENDENT] > -math.inf:  # else the user has said what is noise
-        total += log_doubt(state)
+        total += log_doubt(state, p.record)
     if floor:  # a curve with a derivative cannot take in the correlated part
-        total += math.log(1 + 1e-100 - min(2 * curve_chance(state, p.log_spacing), 1.0))
+        total += math.log(1 + 1e-100 - min(2 * curve_chance(state, p.record), 1.0))
     for j in range(int(state[COUNT])):
         total += math.log(PATCH_ODDS)
         log_size = _log_size(state, PATCHES + 4 * j) + log_sigma
@@ -240,7 +239,7 @@ def _fresh_noise(state: Array, p: Hyperpriors, guide: Guide, u: Array, z: Array)
     state[AR_KIND], state[AR_SHARE] = kind, 0.0 if kind == INDEPENDENT else 1 - u[4] ** 2
     state[AR_BY_ROW] = kind == BATCH or u[0] < p.by_row
     state[AR_DAMPING] = math.exp(LOG_DAMPING_MEAN + LOG_DAMPING_SD * z[2])
-    length = p.log_spacing + AR_LOG_LENGTH_MEANS[kind] + AR_LOG_LENGTH_SDS[kind] * z[1]
+    length = p.record.log_spacing + AR_LOG_LENGTH_MEANS[kind] + AR_LOG_LENGTH_SDS[kind] * z[1]
     state[AR_LOG_LENGTH] = length if math.isnan(p.known_log_length) else p.known_log_length
     return before - _log_noise_prior(state, p)
 
@@ -264,9 +263,11 @@ def _move_noise(
             state[AR_BY_ROW] = u[0] < p.by_row
     if state[AR_KIND] == INDEPENDENT:
         return ratio
-    longest = p.known_log_length if p.known_log_length > LONGEST else LONGEST
+    brief = state[AR_LOG_LENGTH] <= p.record.log_extent + LONGEST or not math.isnan(
+        p.known_log_length
+    )
     oscillates = state[AR_KIND] != SECOND_ORDER or 0.02 < state[AR_DAMPING] <= 1
-    inside = oscillates and state[AR_SHARE] > 0 and state[AR_LOG_LENGTH] <= longest
+    inside = oscillates and state[AR_SHARE] > 0 and brief
     return ratio if inside else -math.inf
 
 

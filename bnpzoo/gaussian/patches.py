@@ -5,7 +5,7 @@ sigma. After the first PATCHES columns, each of COUNT patches has four: the inte
 drives, its centre and its log half-width in the rank of x, and its amplitude.
 
 The AR columns are for the correlated share of the noise (likelihoods/correlation.py). The data cannot say
-whether that is noise at all, so a state may count it in the curve.
+whether that is noise at all, so a state may count it in the curve (readings.py).
 """
 
 import math
@@ -27,7 +27,6 @@ KIND, CENTRE, LOG_WIDTH, LOG_SIZE = range(4)
 COLUMNS = PATCHES + 4 * MOST_PATCHES
 REACH = 0.02  # in rank: the least stretch over which a patch's slope or bend acts
 LEAST_WHITE = 1e-8  # the share of correlated noise that is left independent
-WHITE_DOUBT, DOMINANT_DOUBT = 2.5, 4.0  # in log prior probability
 _VARIANCE = np.array([math.comb(2 * k, k) / 2 ** (2 * k + 1) for k in range(ORDER)])
 
 
@@ -57,45 +56,6 @@ def baseline(state: Array, floor: int, out: Array) -> None:
     if state[AR_KIND] == SECOND_ORDER:
         out[ORDER + 2], out[ORDER + 5] = state[AR_DAMPING] * out[ORDER + 2], out[ORDER + 2]
     out[ORDER + 6] = state[AR_BY_ROW]
-
-
-@inline
-def _ramp(value: float, low: float, high: float) -> float:
-    return min(max(math.log(value / low + 1e-300) / math.log(high / low), 0.0), 1.0)
-
-
-@inline
-def _dominance(state: Array) -> float:
-    """From 0 to 1, as the correlated part comes to be most of y. sigma must be in sds of y."""
-    return _ramp(state[AR_SHARE] * math.exp(2 * state[LOG_SIGMA]), 0.3, 0.6)
-
-
-@kernel
-def log_doubt(state: Array) -> float:
-    """A correlated part is less probable the more it could be a curve in white noise."""
-    if state[AR_KIND] == INDEPENDENT:
-        return 0.0
-    white = _ramp(1 - state[AR_SHARE], 0.1, 0.4) * (state[AR_KIND] != BATCH)
-    long = _ramp(math.exp(state[AR_LOG_LENGTH]), 0.01, 0.04)  # so that x has room for few swings
-    return -WHITE_DOUBT * white - DOMINANT_DOUBT * (1 + 1.5 * long) * _dominance(state)
-
-
-@kernel
-def curve_chance(state: Array, log_spacing: float) -> float:
-    """The prior probability that a state's correlated part belongs to the curve.
-
-    It does if it is slow, and leaves a share of white noise to be the noise; if it is smooth, and most
-    of what y does; or if it is a cycle.
-    """
-    white, rows = 1 - state[AR_SHARE], math.exp(state[AR_LOG_LENGTH] - log_spacing)
-    if state[AR_KIND] == FIRST_ORDER:
-        return 0.85 * _ramp(white, 0.15, 0.4) * _ramp(rows, 3.0, 8.0)
-    if state[AR_KIND] == SECOND_ORDER:
-        slow = _ramp(white, 0.03, 0.15) * _ramp(rows, 1.5, 3.0)
-        most = _dominance(state) * _ramp(rows, 1.3, 1.6)
-        cycle = _ramp(1 / state[AR_DAMPING], 3.5, 8.0) * _ramp(rows, 0.4, 0.8)
-        return max(0.85 * slow, 0.93 * most, cycle)
-    return 0.0
 
 
 @inline
@@ -167,8 +127,16 @@ def dynamics(states: Array, layout: Layout) -> kalman.Dynamics:
     lanes = np.empty((len(states), LANE_SIZE))
     for state, lane in zip(states, lanes):
         baseline(state, layout.floor, lane)
-    drive, shared, own = np.split(lanes.T, [ORDER, ORDER + 4])
-    return kalman.Dynamics(drive, *shared, lambda k: local(states[k], layout), *own)
+    rate, noise, ar_rate, ar_variance, *more = lanes.T[ORDER:]
+    return kalman.Dynamics(
+        lanes.T[:ORDER],
+        rate,
+        noise,
+        ar_rate,
+        ar_variance,
+        lambda k: local(states[k], layout),
+        *more,
+    )
 
 
 def scale_noise(states: Array, factor: float) -> None:

@@ -23,7 +23,7 @@ from .sum_kernels import Segment, backward, forward, paths
 
 SEGMENT = 4096  # knots, for which the smoother keeps the filter's results at once
 LINKS = 3e7  # numbers that are held for drawing
-LEAST_WHITE = 1e-13  # as a share of the first state's variance, below which rounding would decide
+LEAST_WHITE = 1e-12  # as a share of the first state's variance, below which rounding would decide
 
 
 @dataclass(eq=False)
@@ -76,6 +76,7 @@ class _Pack:
         self.white = self.given + LEAST_WHITE * self.first.diagonal()[:, self.edges[:-1]].sum(
             axis=1
         )
+        self.curved = self.parts[-1][1] if system.noise else self.m  # entries before the noise's
         self._last: tuple[Array, Array] = np.empty(0), np.empty(0)
 
     def tables(self, lags: Array) -> Array:
@@ -144,21 +145,30 @@ def innovations(track: Track, system: System) -> Array:
 
 
 class _Smoother:
-    """For one pack. It filters once to learn the coefficients, and again a segment at a time."""
+    """For one pack. It filters once to learn the coefficients, and again a segment at a time.
 
-    def __init__(self, track: Track, system: System, number: int, tilt: Array) -> None:
-        own, size = self.own, self.size = _Pack(system, number), track.Y.shape[1] - 1
-        self.held, self.before = own.begin(size, size + 2), []
-        self.room = aligned(min(SEGMENT, len(tilt)), own.m + size + 3)
+    Joint draws would lose twice as many digits as moments do to a vague first state. For them, the
+    `vague` entries of that state are taken as further coefficients.
+    """
+
+    def __init__(self, track: Track, own: _Pack, tilt: Array, vague: Array) -> None:
+        self.own, self.size, self.before = own, len(vague) + track.Y.shape[1] - 1, []
+        self.held = a, P, _, D, *_ = own.begin(self.size, self.size + 2)
+        block = np.ix_(vague, vague)
+        first = np.moveaxis(P[block], -1, 0) * (1 + 1e-14 * np.eye(len(vague)))
+        a[vague, : len(vague)] = -np.moveaxis(np.linalg.cholesky(first), 0, -1)
+        P[block], D[: len(vague)] = 0.0, 1.0
+        self.room = aligned(min(SEGMENT, len(tilt)), own.m + self.size + 3)
         for segment, lags in _segments(track, tilt):
-            self.before.append((segment, lags, self.held[0].copy(), self.held[1].copy()))
+            self.before.append((segment, lags, a.copy(), P.copy()))
             last = len(self.before) == len(track.segments)
             self._filter(segment, lags, self.room if last else _NOTHING, True)
         self.in_room = len(self.before) - 1
 
     def _filter(self, segment: Segment, lags: Array, kept: Array, new: bool) -> None:
-        own = self.own
-        forward(segment, own.tables(lags), own.edges, own.white, self.held, kept, new)
+        own, Y = self.own, segment.Y
+        Y = np.hstack([np.zeros((len(Y), self.size + 1 - Y.shape[1])), Y])
+        forward(segment._replace(Y=Y), own.tables(lags), own.edges, own.white, self.held, kept, new)
 
     def run(self, shift: Array | float = 0.0, joint: range = range(0)) -> tuple[Array, ...]:
         """`backward`'s moments and tilted sum, and its links for the lanes that are drawn `joint`ly."""
@@ -198,15 +208,15 @@ class Smoothed(Gaussians):
 
     @property
     def noise_size(self) -> int:
-        return len(self.common) + self.track.Y.shape[1] - 1
+        return len(self.common) + self.track.H.shape[1] + self.track.Y.shape[1]
 
     def _joint(self, first: int) -> Array:
         """The links of the lanes from this one on."""
         (number, start), tilt = divmod(first, WIDTH), np.zeros(len(self.track.weight))
         count = min(self._at_once, len(self.system.white) - first)
-        return _Smoother(self.track, self.system, number, tilt).run(0, range(start, start + count))[
-            2
-        ]
+        own = _Pack(self.system, number)
+        vague = np.flatnonzero(own.first.diagonal()[:, : own.curved].all(axis=0))
+        return _Smoother(self.track, own, tilt, vague).run(0, range(start, start + count))[2]
 
     def deviations(self, nodes: Array, noise: Array) -> Array:
         (count, m), lanes = (len(self.common), self.track.H.shape[1]), self.lane[nodes]
@@ -215,7 +225,7 @@ class Smoothed(Gaussians):
             place, own = lane % self._at_once, np.flatnonzero(lanes == lane)
             link = self._links(lane - place)[place]
             z, loadings = np.ascontiguousarray(noise[own].T), link[:, m * m + 2 * m + 1 :]
-            drawn = paths(link, m, z[:count]) + loadings @ z[count:]
+            drawn = paths(link, m, z[:count]) + loadings @ z[count : count + loadings.shape[1]]
             out[:, own] = drawn[self.order] + self.common @ drawn
         return out.T
 
@@ -230,7 +240,7 @@ def _moments(track: Track, system: System, number: int, common: Array) -> tuple[
     """The mean and variance of each probe plus their weighted sum; and the variance of that sum."""
     tilt = np.zeros(len(track.weight))
     tilt[track.weight == 0] = common
-    smoother = _Smoother(track, system, number, tilt)
+    smoother = _Smoother(track, _Pack(system, number), tilt, np.arange(0))
     moments, tilted, _ = smoother.run()
     if not common.any():
         return moments[:, :2], np.zeros(WIDTH)

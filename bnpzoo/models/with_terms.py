@@ -16,7 +16,7 @@ from ..planning.local import unrounded
 from ..planning.plan import Plan, Planned
 from ..planning.problem import Problem
 from ..planning.regression import follow, make_plan
-from ..priors.process import Blend, ProcessPrior
+from ..priors.process import Blend, ProcessPrior, Seasonal
 from ..programs.fast import Observed
 from ..programs.plain.arrangement import Arrangement, check_rows
 from ..programs.plain.program import Plain
@@ -254,7 +254,7 @@ class TermModel(Model):
         return f"{len(self.y):,} points{why if self.dropped else ''}"
 
     def _smoother(self, deriv: int, contrast: Contrast | None) -> Predictor | None:
-        """The predictor without the adaptive priors' terms that are too rough for a derivative."""
+        """The predictor without what is too rough for a derivative, where that was not asked for."""
         rough: dict[Any, Any] = {
             term: changed(term, prior=changed(term.prior, floor=deriv))
             for term in self.smooths
@@ -262,4 +262,7 @@ class TermModel(Model):
             and term.prior.derivatives < deriv <= 2
             and term.name in (contrast or self.whole).varying
         }
+        if deriv == 2 and any(isinstance(t.prior, Seasonal) for t in self.smooths):
+            trends = (t for t in self.smooths if getattr(t.prior, "nu", 0) == 1.5)
+            rough |= {term: changed(term, prior=changed(term.prior, nu=2.5)) for term in trends}
         return Predictor(tuple(rough.get(t, t) for t in self.predictor)) if rough else None

@@ -28,6 +28,12 @@ def _means(rows: Pooled, starts: Array) -> Pooled:
     return Pooled(x, y, total, np.reshape(Z, (-1, len(x))).T)
 
 
+def _scatter(rows: Pooled, starts: Array) -> float:
+    """The weighted sum of squares about the blocks' means."""
+    means = np.repeat(_means(rows, starts).y, np.diff(starts, append=len(rows.y)))
+    return float(rows.weight @ (rows.y - means) ** 2)
+
+
 def coloured(y: Array) -> bool:
     """Whether the spectrum still falls at high frequencies, where that of white noise is level.
 
@@ -56,7 +62,12 @@ def in_blocks(rows: Pooled, y: Array) -> Blocks:
     own = rows._replace(y=y, Z=rows.Z[:, :0])
     single = own if len(firsts) == len(y) else _means(own, firsts)
     length, means = 1, single
-    while len(means.x) > most and coloured(means.y):
+    pairs = single.weight[1:] * single.weight[:-1] / (single.weight[1:] + single.weight[:-1])
+    steps = np.mean(pairs * np.diff(single.y) ** 2)
+    ties = len(y) - len(firsts)
+    # Rows of equal x that agree far better than their neighbours do share a batch effect.
+    batches = ties > len(firsts) / 2 and steps * ties > 1.3 * _scatter(own, firsts)
+    while len(means.x) > most and (coloured(means.y) or (batches and length == 1)):
         length *= 4
         means = _means(single, _starts(single.x, length))
     if length == 1:
@@ -64,9 +75,8 @@ def in_blocks(rows: Pooled, y: Array) -> Blocks:
     # What correlation is left may be too faint to see, and yet narrow the band.
     length = max(length // 2, min(4 * length, len(firsts) // (most if rows.Z.size else FEWEST)))
     starts = firsts[_starts(single.x, length)]
-    spread = y - np.repeat(_means(own, starts).y, np.diff(starts, append=len(y)))
-    pairs = single.weight[1:] * single.weight[:-1] / (single.weight[1:] + single.weight[:-1])
-    scatter, steps = rows.weight @ spread**2 / len(y), np.mean(pairs * np.diff(single.y) ** 2)
     means = _means(rows, starts)
     weight = means.weight * len(starts) / len(y)
-    return Blocks(means._replace(weight=weight), length, float(scatter), float(steps))
+    return Blocks(
+        means._replace(weight=weight), length, _scatter(own, starts) / len(y), float(steps)
+    )

@@ -6,7 +6,7 @@ from .._common import Array
 from ..data.axis import Axis
 from ..gaussian import patches
 from ..gaussian.warps import STRAIGHT
-from ..solvers.local import Ensemble, correlations
+from ..solvers.local import Ensemble, correlations, is_rough
 
 SURE = 0.8  # the share of states that must agree
 NEAR = 0.03  # in rank
@@ -27,7 +27,7 @@ def _places(ensemble: Ensemble, axis: Axis, ranks: Array, spacing: float) -> lis
     return [f"{round(value, int(np.ceil(-np.log10(gap / 2)))):.12g}" for value in x]
 
 
-def _patches(ensemble: Ensemble, axis: Axis) -> list[str]:
+def features(ensemble: Ensemble, axis: Axis) -> list[str]:
     """Those of the most probable state that most other states have too."""
     states = ensemble.states
     table = states[:, patches.PATCHES :].reshape(len(states), -1, 4)
@@ -62,15 +62,15 @@ def _patches(ensemble: Ensemble, axis: Axis) -> list[str]:
 def _readings(ensemble: Ensemble) -> list[str]:
     """If some states take for noise what others take for the curve."""
     states = ensemble.states
-    if not states[:, patches.AR_KIND].any():
-        return []
     rho = correlations(states, ensemble.log_spacing)
     noise, curve = np.mean(rho > 0.25), np.mean(rho < 0.1)
     if min(noise, curve) > 0.07:
         return [f"{UNSURE}, which has a probability of {noise:.0%}; the band allows for both"]
     serial = (rho > 0.1) & (states[:, patches.AR_KIND] == patches.FIRST_ORDER)
-    if serial.mean() > 0.5 and np.median(states[serial, patches.AR_SHARE]) < 0.92:
+    if serial.mean() > 0.5 and np.quantile(states[serial, patches.AR_SHARE], 0.25) < 0.9:
         return [f"the noise has fast and slow parts, so {UNSURE}; any slower noise is in the curve"]
+    if is_rough(states, ensemble.leverage) or states[:, patches.AR_IN_CURVE].mean() > 0.5:
+        return [f"{UNSURE}; the curve is rough, and holds any such noise"]
     return []
 
 
@@ -96,7 +96,7 @@ def findings(ensemble: Ensemble, axis: Axis) -> list[str]:
         middle = np.median(centre[width < STRAIGHT])
         where = "low end" if middle < 0 else "high end" if middle > 1 else "middle"
         lines.append(f"warp: x is stretched towards its {where}")
-    if named := _patches(ensemble, axis):
+    if named := features(ensemble, axis):
         more = [f"and {len(named) - MOST_NAMED} more"] if len(named) > MOST_NAMED else []
         lines.append("found: " + "; ".join(named[:MOST_NAMED] + more))
     return lines + _readings(ensemble)

@@ -142,7 +142,10 @@ def plan_local(problem: Problem) -> Plan:
     rho = 0.0
     if blocks.length > 1:  # sigma is to be that of one row
         between = np.mean(np.exp(2 * states[:, patches.LOG_SIGMA]))
-        ratio, rho = 1 + blocks.scatter / between, 1 - blocks.steps / (blocks.scatter + between)
+        ratio, rho = (
+            1 + blocks.scatter / between,
+            max(1 - blocks.steps / (blocks.scatter + between), 0.0),
+        )
         patches.scale_noise(states, np.sqrt(ratio))
         pooled = pooled._replace(
             weight=ratio * pooled.weight, residual_ss=ratio * pooled.residual_ss

@@ -54,15 +54,14 @@ def noise_trend(problem: Problem, solver: Any, theta: Theta) -> tuple[VarianceFu
 
 
 def suspect(problem: Problem) -> bool:
-    """Whether the arms show any sign of correlated noise, or of batch effects."""
+    """Whether the rows, or the arms', show any sign of correlated noise, or of batch effects."""
     arms, scores = problem.predictor.arms, []
-    assert arms
     y = problem.y - problem.level
     if problem.covariates.terms:
         Z = problem.covariates.centred(problem.predictor.rows, 1.0)
         y = y - Z @ np.linalg.lstsq(Z, y)[0]
-    for arm in range(len(arms.levels or ())):
-        own = np.flatnonzero(arms.codes == arm)
+    for arm in range(len(arms.levels or ()) if arms else 1):
+        own = np.flatnonzero(arms.codes == arm) if arms else np.arange(len(y))
         own = own[np.argsort(problem.x[own])][:ROWS]
         x = problem.x[own]
         firsts = np.flatnonzero(np.r_[True, x[1:] > x[:-1], True])

@@ -5,17 +5,18 @@ cells are split where the curve has come to lean on them. Then both are held whi
 """
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .._common import Array, counted
-from ..gaussian import kalman, metropolis, patches, runs, warps
+from ..gaussian import kalman, metropolis, patches, readings, runs, warps
 from ..gaussian.packs import WIDTH
 from ..gaussian.patches import AR_KIND, COUNT, LOG_SIGMA, ORDER, Layout
 from ..hyperpriors import Hyper
 from ..likelihoods.variance import COSINES, LogVariance, fit_variance
-from ..solvers.local import correlations
+from ..solvers.local import correlations, is_rough
 from . import starts
 from .cells import Cutting
 
@@ -30,8 +31,9 @@ PATCHY = 700  # cells, below which chains with patches take more steps
 MOST_LEVERAGE = 0.35  # of a cell with several x
 OUTLIER, GROSS = 2.5, 5.0  # sds
 LOG_NOISE_ODDS = 0.0, 0.7, -2.5, 0.5  # of each AR_KIND
+RARE = 0.04  # the share of states with correlated noise below which they are dropped
 FEW = 400  # distinct x, up to which a search in independent noise always comes first
-MOST_CORRELATED = 8000  # distinct x, each of which is then a cell
+MOST_CORRELATED = 2500  # distinct x, each of which is then a cell
 LEAST_NOISE = 1e-8  # in sds of y
 MOST_ROUNDING = 0.02  # of the variance of y
 
@@ -102,7 +104,7 @@ class Search:
         self.warps, log_warp = warps.candidates(t)
         self.cutting = Cutting.first(rows, self.warps[log_warp.argmax()]).revealing()
         log_odds, by_row = self._noise_odds(t)
-        self.has_ar = bool(np.isfinite(log_odds[1:]).any())
+        self.has_ar, self.serial = (bool(np.isfinite(log_odds[1:k]).any()) for k in (4, 3))
         log_spacing = float(np.log(np.median(np.diff(t)))) if self.has_ar else 0.0
         if self.has_ar:
             self.cutting = self.cutting.whole()
@@ -113,7 +115,7 @@ class Search:
             log_slope=-np.log(spread),
             log_range=np.log(np.ptp(rows.y) or 1.0),
             log_rank_spacing=-np.log(len(t)),
-            log_spacing=log_spacing,
+            record=readings.Record(log_spacing, min(log_spacing + np.log(len(t)), 0.0), 1.0),
             log_noise_odds=log_odds,
             by_row=by_row,
             known_log_length=log_spacing - np.log(-np.log(self.rho)) if self.rho else np.nan,
@@ -127,6 +129,7 @@ class Search:
         # Without a first variance function, a rough curve may take up the largest noise.
         if self.varies and len(self.cutting) >= 30:
             counts, level = self.cutting.counts, self.cutting.pooled(self.y).y + self.level
+            level = np.ones(len(level)) if self.serial else level
             powers = self.cutting.rough_powers(self.y)
             self.noise = fit_variance(counts, counts, powers, level, dependence=2.0, cosines=1)
         self._aim(self.noise.mean[None])
@@ -145,11 +148,10 @@ class Search:
         cutting, least = self.cutting, np.interp(np.log10(len(t)), [2, 3], [0.7, 2.5])
         serial = self.suspect or (len(t) <= MOST_CORRELATED and cutting.agreement() > least)
         batches = len(t) <= MOST_CORRELATED and cutting.disagreement() > least - 0.4
-        allowed = True, serial, serial and len(t) >= 40, batches
+        allowed = np.array([True, serial, serial and len(t) >= 40, batches])
+        odds = np.where(allowed, LOG_NOISE_ODDS - doubt * np.array([0, 1, 1, 0]), -np.inf)
         even = serial and np.ptp(np.diff(t)) < 0.15 / len(t)
-        return np.where(
-            allowed, LOG_NOISE_ODDS - doubt * np.array([0, 1, 1, 0]), -np.inf
-        ), 0.0 if even else 0.5
+        return odds, 0.0 if even else 0.5
 
     def _sigma_table(self) -> Array:
         logs = np.linspace(-30, 5, 141) + np.log(self.sigma.typical / self.unit)
@@ -166,7 +168,13 @@ class Search:
         layout = Layout(cutting.rank, warps.warped(self.warps, cells.x), variances, self.floor)
         knots = kalman.Knots(*cells[:3], np.vander(cells.x, 2, True), 1e30, np.empty(0))
         if self.has_ar:
-            clock = np.exp(self.priors.log_spacing) * np.arange(len(cutting))
+            variance = float(
+                np.average(variances[0] * cutting.counts / cells.weight, weights=cutting.counts)
+            )
+            self.priors = self.priors._replace(
+                record=self.priors.record._replace(variance=variance)
+            )
+            clock = np.exp(self.priors.record.log_spacing) * np.arange(len(cutting))
             knots = knots._replace(load=np.sqrt(cutting.counts / cells.weight), rows=clock)
         squares = np.resize((cells.squares / variances).sum(axis=1), WIDTH)
         count, known = len(cutting) + int(cells.dof.sum()), not self.sigma.free
@@ -255,7 +263,7 @@ class Search:
         return False
 
     def _curve_chances(self, states: Array) -> Array:
-        own = [patches.curve_chance(state, self.priors.log_spacing) for state in states]
+        own = [readings.curve_chance(state, self.priors.record) for state in states]
         return np.array(own) * (self.floor == 0 and self.kind is None)
 
     def _fitted(self) -> tuple[Array, Array]:
@@ -267,6 +275,7 @@ class Search:
         if self.has_ar:  # what counts against a curve is the noise's variance in the long run
             in_curve = self._curve_chances(self.states) > 0.5
             read[:, :, ORDER] = np.outer(knots.load * np.sqrt(layout.variances[0]), in_curve)
+            assert dynamics.ar_frequency is not None
             rate = np.maximum(dynamics.ar_rate, dynamics.ar_frequency**2 / dynamics.ar_rate / 2)
             memory = 1 / np.tanh(np.outer(rate, np.gradient(knots.t)) / 2)
             noise += (dynamics.ar_variance * ~in_curve)[:, None] * knots.load**2 * memory
@@ -285,15 +294,20 @@ class Search:
                 np.r_[False, rows.y[1:] == rows.y[:-1]], cutting.edges[:-1], dtype=int
             )
             powers[0] += ties * 0.02 * squares.sum() / dof.sum()
-            rho = self.rho or np.mean(correlations(self.states, self.priors.log_spacing))
+            rho = self.rho or np.mean(correlations(self.states, self.priors.record.log_spacing))
             dependence = (1 + rho**2) / (1 - rho**2)
-            self.noise = fit_variance(
-                cutting.counts, dof, powers, mean + self.level, dependence, cosines
-            )
+            self.refit = partial(fit_variance, cutting.counts, dof, powers, dependence=dependence)
+            self.refitted = cutting.cuts
+            self.noise = self.refit(level=mean + self.level, cosines=cosines)
+            self.noise = self._plain_noise() if self.serial else self.noise
         variance = np.exp(self.noise.mean)
         variance *= (squares / variance).sum() / dof.sum() + 1e-300
         self.y = runs.without_outliers(rows, cutting.edges, OUTLIER * np.sqrt(variance))
         return variance
+
+    def _plain_noise(self) -> LogVariance:
+        """One that cannot follow the curve. Slow noise of that size could otherwise copy the curve."""
+        return self.refit(level=np.ones(len(self.refit.args[0])), cosines=2)
 
     def _adapt(self, cosines: int = COSINES) -> bool:
         """Bring the noise, the cells and the proposals up to date. Returns whether little changed."""
@@ -341,16 +355,18 @@ class Search:
 
     def _may_be_noise(self) -> bool:
         """Whether the baseline is so rough and busy that slow noise, not yet considered, might do."""
-        serial, count = self.priors.log_noise_odds[1] > -np.inf, self.cutting.distinct
-        if self.kind or serial or not 30 <= count <= MOST_CORRELATED:
+        if self.kind or self.serial or not 30 <= self.cutting.distinct <= MOST_CORRELATED:
             return False
-        return bool(self.leverage.sum() > 12 and np.median(self.states[:, patches.ALPHA]) < 1.6)
+        return is_rough(self.states, self.leverage)
 
     def _settle(self) -> "Search":
         """Climb in rounds."""
-        if self.rival:  # correlated noise could take up any feature, were it free to swell there
-            cell = np.searchsorted(self.rival.cutting.cuts, self.cutting.cuts[:-1], "right") - 1
-            self.noise, self.varies = self.rival.noise.at(cell), False
+        if rival := self.rival:  # correlated noise could take up any feature, were it free to swell
+            noise, cuts = rival.noise, rival.cutting.cuts
+            if self.varies and self.serial:
+                noise, cuts = rival._plain_noise(), rival.refitted
+            cell = np.searchsorted(cuts, self.cutting.cuts[:-1], "right") - 1
+            self.noise, self.varies = noise.at(cell), False
             self._aim(self.noise.mean[None])
         self._warm_up()
         self._adapt(cosines=1)  # more could take up what a patch should explain
@@ -374,11 +390,19 @@ class Search:
         self._settle()
         if self._may_be_noise():
             return replace(self, suspect=True, rival=self).run()
+        found = self._sample()
+        if self.rival and np.mean(found.states[:, AR_KIND] > 0) < RARE:
+            return self.rival._sample()  # which has the better variance function, and fewer cells
+        return found
+
+    def _sample(self) -> Found:
         patchy = self.states[:, COUNT].mean() > 1.1
         if not patchy:  # every chain will count equally, and has few steps to leave a poor mode
             order = np.argsort(-self.recent, kind="stable")
             close = int(np.sum(self.recent >= self.recent.max() - LAG / 2))
             self._copy(order[close:], order[:close])
+        if self.has_ar:  # a wild draw would make the correlated part as wild
+            self.noise = self.noise._replace(draws=np.tile(self.noise.mean, (WIDTH, 1)))
         self._aim(self.noise.draws)
         self.states[:, patches.NOISE] = np.arange(WIDTH)
         # Chains that share patches mix more slowly, and few cells make steps cheap.

@@ -31,7 +31,7 @@ def first(target: Target, log_sigma: float, straight: int) -> Array:
         states[:, patches.AR_KIND], states[:, patches.AR_SHARE] = kind, 0.8 * noisy
         states[:, patches.AR_BY_ROW] = (kind == patches.BATCH) | (lanes // 4 % 2 < 2 * p.by_row)
         rows = np.choose(kind, [0, rows, rows / 2, metropolis.AR_LOG_LENGTH_MEANS[patches.BATCH]])
-        lengths = (p.log_spacing + rows).clip(max=metropolis.LONGEST)
+        lengths = (p.record.log_spacing + rows).clip(max=p.record.log_extent + metropolis.LONGEST)
         states[:, patches.AR_LOG_LENGTH] = np.where(
             np.isnan(p.known_log_length), lengths, p.known_log_length
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._common import Array, Theta, changed, declared
 from ..bases.spectral import Resized, Spectral
+from ..gaussian import patches, readings
 from ..gaussian.compiled import announced
 from ..likelihoods.variance import VarianceFunction, fit_variance
 from ..priors import Seasonal
@@ -22,6 +23,7 @@ MOST_DRIFTING = 30  # harmonics, as the filter's work grows with their square
 PHASES = 4096  # of three periods, into which innovations are folded
 RIVAL = 5.0  # how far a mode's log density may be below the highest's
 GAINS = 1.0, 3.0  # in log likelihood, that noise of the first and the second order must bring
+LEAST_NOISE = 1e-5  # in sds of y, below which it is rounding
 VARIES = 0.9  # the probability above which varying noise is adopted
 
 
@@ -217,9 +219,26 @@ def _patterned(found: Found) -> bool:
     return any(own.sum() ** 2 > 5 * (own @ own) for own in products)
 
 
+def is_slow(planned: Planned) -> bool:
+    """Whether its correlated noise could as well be a rough curve, as gaussian/readings.py judges."""
+    own, theta = planned.plan.correlation, nodes_of(planned.plan.start or {}, 0)
+    if not own or own.kind == "batch":
+        return False
+    span, state = planned.problem.predictor.shaped[0].span, np.zeros(patches.PATCHES)
+    total = np.hypot(theta["sigma"], theta["nugget"])
+    state[[patches.AR_KIND, patches.AR_SHARE]] = own.order, (theta["sigma"] / total) ** 2
+    state[patches.LOG_SIGMA] = np.log(total / planned.problem.spread)
+    state[patches.AR_LOG_LENGTH] = np.log(theta["noise_length"] / span)
+    state[patches.AR_DAMPING] = theta.get("noise_damping", 1.0)
+    return readings.curve_chance(state, readings.Record(np.log(own.spacing / span), 0.0, 1.0)) > 0.3
+
+
 def with_likeliest_noise(problem: Problem) -> Planned:
     """Each kind of correlation holds the simpler ones, so near a threshold the choice matters little."""
-    best = _with_variance(_resized(_first(problem)))  # first, as correlation can mimic both
+    best = _first(problem)
+    if best.mode["sigma"][0] < LEAST_NOISE * best.solver.hypers[-1].typical:
+        return Planned(*best[:3])
+    best = _with_variance(_resized(best))  # first, as correlation can mimic both
     for order, kinds in enumerate(_kinds(problem)):
         if not kinds or ((order or len(problem.y) > 1000) and not _patterned(best)):
             break

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from .._common import Array, Theta
 from ..data.inputs import check_level
@@ -155,9 +156,7 @@ def confidence_band(fit: Any, level: float = 0.95, at: Any = None, deriv: int = 
     laws = fit.solver.curve(_thinned(fit), query)
     law = Mixture(lambda _: laws, Weights.equal(NODES), 0)
     count = getattr(fit.solver, "points_to_draw", len(grid))
-    if count < len(
-        grid
-    ):  # the largest deviations of separate stretches are taken to be independent
+    if count < len(grid):  # separate stretches are taken to be independent
         stretch = fit.solver.curve(_thinned(fit), query._replace(at=grid[-count:]))
         q = _multiplier(stretch, level ** (count / len(grid)))
     else:
@@ -177,4 +176,10 @@ def confidence_band(fit: Any, level: float = 0.95, at: Any = None, deriv: int = 
     pull = (rough.mean[0] - law.mean) / np.sqrt(rough.var[0] + 1e-300)
     down, up = (np.interp(field.t, grid, robust * _widening(sign * pull, step)) for sign in (-1, 1))
     mean, half = field.mean, q * field.law.sd
-    return Band(field, level, mean, mean - half * down, mean + half * up, name)
+    lower, upper = mean - half * down, mean + half * up
+    if fit.diagnostics.get("slow_noise") and not deriv:  # it may as well be part of the curve
+        load = float(np.mean(fit.model.plan.correlation.load))
+        whole = fit.law(Query(field.t, 0, view.contrast, load))
+        half = whole.sd * special.ndtri(1 - (1 - level) / (2 * fit.model.count))  # it is rough
+        lower, upper = np.minimum(lower, whole.mean - half), np.maximum(upper, whole.mean + half)
+    return Band(field, level, mean, lower, upper, name)

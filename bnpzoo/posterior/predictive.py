@@ -8,9 +8,7 @@ import numpy as np
 from .. import _arviz
 from .._common import Array
 from ..data.inputs import check_level, numbers
-from ..gaussian.laws import Gaussians, Independent
 from ..gaussian.mixture import BLOCK, Mixture
-from ..gaussian.patches import AR_KIND
 from ..likelihoods import Gaussian
 from ..models.regression import Regression
 from ..models.with_terms import TermModel
@@ -44,27 +42,13 @@ def prediction_band(fit: Any, level: float = 0.95, at: Any = None, *, weights: A
     noise = (
         {"sigma": np.hypot(theta["sigma"], theta.get("nugget", 0.0))} if "sigma" in theta else {}
     )
-    shift, ahead = np.zeros(len(x)), np.zeros(len(x), bool)
-    if regression and x.ndim == 1 and x.max() > model.interval[1]:
-        if model.ensemble and model.ensemble.block > 1:
-            shift, left = forecast.from_residuals(fit, x)
-            amounts = amounts / left
-        elif hasattr(fit.solver, "white_sd"):
-            ahead = x > model.interval[1]
-            query = query._replace(ahead=float(np.mean(amounts[ahead] ** -0.5)))
-    curve = fit.law(query)
-    white = fit.solver.white_sd(theta) if ahead.any() else noise.get("sigma")
     likelihood = (model.likelihood if regression else Gaussian()).for_rows(amounts)
+    ahead = forecast.ahead(fit, query, x) if regression else np.zeros(len(x), bool)
+    if ahead.any():
+        query = forecast.with_recent_noise(fit, query, amounts[ahead])
+    curve = fit.law(query)
     if likelihood.family == "gaussian" and curve.normal:
-
-        def noisy(block: slice) -> Gaussians:
-            laws, sd = (
-                curve.build(block),
-                np.where(ahead, white[block, None], noise["sigma"][block, None]),
-            )
-            return Independent(laws.mean + shift, laws.var + sd**2 / amounts, np.ones(len(amounts)))
-
-        law: Mixture | Sample = replace(curve, build=noisy)
+        law: Mixture | Sample = forecast.observations(fit, curve, x, ahead, noise["sigma"], amounts)
     else:
         rng, count = np.random.default_rng(0), node_count(theta)
         nodes = np.repeat(np.arange(count), max(1, 20_000 // count))
@@ -73,8 +57,8 @@ def prediction_band(fit: Any, level: float = 0.95, at: Any = None, *, weights: A
     field = replace(view.field(at, 0, False), law=law, link="identity", labels=model.labels)
     if regression and model.ensemble:
         lower, upper = residuals.interval(fit, law, curve.sd, x, p)
-        if ahead.any() and model.ensemble.states[:, AR_KIND].any():  # forecasts may disagree widely
-            lower[ahead], upper[ahead] = law.quantile(p, np.flatnonzero(ahead))
+        if query.noise:  # the states' forecasts may disagree widely
+            lower[ahead], upper[ahead] = law.quantile(p)[:, ahead]
     else:
         lower, upper = law.quantile(p)
     return Band(field, level, law.mean, lower, upper, "pointwise prediction band")

@@ -66,4 +66,8 @@ def interval(fit: Any, law: Any, curve_sd: Array, x: Array, p: Array) -> Array:
     z = _quantiles(*standardised(fit), x, p)
     share = (curve_sd / law.sd) ** 2  # that part is about normal
     z = (1 - share) * z + share * special.ndtri(p)[:, None]
-    return _snapped(law.mean + law.sd * z, law.sd, fit.model.y[sample_rows(fit.model.count)])
+    # Among the data the curve has taken up some of the same slow noise that a new row will have.
+    start, stop = fit.model.interval
+    shared = max(fit.hyper.get("rho", 0.0), 0.0) * share * ((start <= x) & (x <= stop))
+    sd = law.sd * np.sqrt(np.maximum(1 - 2 * shared, (1 - share) / 10))
+    return _snapped(law.mean + sd * z, law.sd, fit.model.y[sample_rows(fit.model.count)])

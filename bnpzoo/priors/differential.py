@@ -84,7 +84,9 @@ class Differential(ProcessPrior):
 
     def equation(self, span: float, theta: Theta, variances: Array) -> sde.Equation:
         *lower, top = self.coefficients
-        a = np.tile(lower * span ** np.arange(self.order, 0.0, -1) / top, (len(variances), 1))
+        a = np.tile(
+            np.array(lower) * span ** np.arange(self.order, 0.0, -1) / top, (len(variances), 1)
+        )
         drive = (theta["scale"] / top) ** 2 * span ** (2 * self.order - 1)
         return sde.Equation.driven(a, drive, variances, 0 if self._undamped else len(self._roots))
 

@@ -149,9 +149,8 @@ class MarkovSumProgram(FastProgram):
 
     @property
     def _with_grid(self) -> sums.Track:
-        return self.solver.with_probes(
-            Query(np.linspace(*self.solver.first.along[0].interval, GRID_POINTS))
-        )[0]
+        start, stop = self.solver.first.along[0].interval
+        return self.solver.with_probes(Query(np.linspace(start, stop, GRID_POINTS)))[0]
 
     def pymc_conditional(self, theta: Theta, normal: Normal) -> None:
         import pymc as pm

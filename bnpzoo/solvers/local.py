@@ -17,6 +17,7 @@ from ..gaussian.packs import WIDTH
 from ..gaussian.patches import AR_BY_ROW, AR_IN_CURVE, AR_KIND, AR_SHARE, NOISE, ORDER, WARP
 from ..gaussian.warps import STRAIGHT, warped
 from ..likelihoods.correlation import oscillator, row_clock
+from ..terms.contrast import Query
 from .statespace import StateSpace
 
 CONFIGURATION = "configuration"
@@ -28,6 +29,11 @@ def correlations(states: Array, log_spacing: float) -> Array:
     lag, second = np.exp(log_spacing - states[:, patches.AR_LOG_LENGTH]), states[:, AR_KIND] == 2
     own = np.where(second, oscillator(lag, states[:, patches.AR_DAMPING]), np.exp(-lag))
     return states[:, AR_SHARE] * (1 - states[:, AR_IN_CURVE]) * own
+
+
+def is_rough(states: Array, leverage: Array) -> bool:
+    """Whether the baseline is so rough and busy that slow noise would look the same."""
+    return bool(leverage.sum() > 12 and np.median(states[:, patches.ALPHA]) < 1.6)
 
 
 def _white(states: Array) -> Array:
@@ -85,7 +91,7 @@ class Ensemble:
         """The commonest kind of correlation, if most of the states have noise with any."""
         noisy = self.states[(self.states[:, AR_KIND] > 0) & (self.states[:, AR_IN_CURVE] == 0)]
         if self.block > 1 or 2 * len(noisy) <= len(self.states):
-            return "ar1" if self.block > 1 else None
+            return None if self.block == 1 else "ar1" if self.rho else "batch"
         kind = ("", "ar1", "ar2", "batch")[np.bincount(noisy[:, AR_KIND].astype(int)).argmax()]
         return f"{kind}_row" if kind != "batch" and noisy[:, AR_BY_ROW].mean() > 0.5 else kind
 
@@ -174,7 +180,7 @@ class LocalStateSpace(StateSpace):
         if CONFIGURATION not in theta:
             return super().derived(theta)
         if own.block > 1:
-            return {"rho": np.full(len(theta["sigma"]), own.rho)}
+            return {"rho": np.full(len(theta["sigma"]), own.rho)} if own.rho else {}
         correlated = own.noise_kind not in (None, "batch")
         return {"rho": correlations(self._states(theta), own.log_spacing)} if correlated else {}
 
@@ -232,13 +238,13 @@ class LocalStateSpace(StateSpace):
             return first * slope
         return super()._read(theta, t, 2) * slope**2 + first * bend / self.span
 
-    def _noise_read(self, theta: Theta, t: Array, ahead: float) -> Array:
+    def _noise_read(self, theta: Theta, t: Array, query: Query) -> Array:
         states, cell = (
             self._states(theta),
             np.searchsorted(self.cells, t).clip(max=len(self.cells) - 1),
         )
         in_curve = np.outer(np.interp(t, self.t, self.ensemble.load), states[:, AR_IN_CURVE])
-        own = np.where(in_curve > 0, in_curve, super()._noise_read(theta, t, ahead))
+        own = np.where(in_curve > 0, in_curve, super()._noise_read(theta, t, query))
         return own * np.sqrt(self.layout.variances[states[:, NOISE].astype(int)][:, cell].T)
 
     def interpolation_points(self, at: Array) -> Array | None:

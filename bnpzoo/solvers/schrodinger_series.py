@@ -128,7 +128,7 @@ class WaveletSeries(Solver):
 
     def solution_map(self, query: Query) -> Map:
         """From the law of the coefficients to that of u, by the tangent."""
-        tangent, (at, deriv, _) = self.tangent, query
+        tangent, at, deriv = self.tangent, query.at, query.deriv
         value = self.grid.interpolate(tangent.value[None], at, deriv)[0]
         slopes = self.grid.interpolate(tangent.jacobian.T, at, deriv, edge=False).T
         return lambda c: Normal(value + slopes @ (c.center - tangent.origin), slopes @ c.factor)

@@ -152,9 +152,9 @@ class StateSpace(Solver):
             read[:, j] = math.comb(deriv, j) * (-rate) ** (deriv - j)
         return read / self.span**deriv
 
-    def _noise_read(self, theta: Theta, t: Array, ahead: float) -> Array:
+    def _noise_read(self, theta: Theta, t: Array, query: Query) -> Array:
         """The weight on e at each time, in each node or in all."""
-        return ahead * (t[:, None] > 1)
+        return query.noise * (t[:, None] > self.time(np.array(query.after)))
 
     def _trend(self, t: Array, deriv: int) -> Array:
         return monomials(t, self.powers, deriv) / self.span**deriv
@@ -182,7 +182,7 @@ class StateSpace(Solver):
         dynamics, read = self._dynamics(theta, knots.t), self._read(theta, t, deriv)
         if not deriv and read.shape[-1] > self.d:
             read = np.tile(read, (len(t), 1, 1))
-            read[:, :, self.d] = self._noise_read(theta, t, query.ahead)
+            read[:, :, self.d] = self._noise_read(theta, t, query)
         chain = kalman.posterior(self.knots_for(theta, knots), dynamics, asked, read, X, order)
         laws = chain.folded(weights) if overall else chain
         return replace(laws, mean=laws.mean + self.offset * level)

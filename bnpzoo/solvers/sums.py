@@ -90,12 +90,13 @@ class MarkovSum(Solver):
         return np.column_stack([self.first.time(x), self.first.time(own)])
 
     def _readings(self, query: Query, load: Any) -> Array:
-        """H, for a query that averages nothing. The noise is that of the arms that it takes."""
+        """H, for a query that averages nothing. The noise is that of the levels that it takes."""
         H = self.design.features(query)
         if not self.correlation:
             return H
         noise = np.zeros((len(H), self.copies, self.correlation.order))
-        shares = Design([self.arms], self.whole).flat_rows(query) if self.arms else 1.0
+        levels = [t for t in self.terms if t.name == INTERCEPT]
+        shares = Design(levels, self.whole).flat_rows(query) if levels else 1.0
         noise[:, :, 0] = np.reshape(load, (-1, 1)) * shares
         return np.hstack([H, noise.reshape(len(H), -1)])
 
@@ -171,7 +172,7 @@ class MarkovSum(Solver):
         contrast, names = query.contrast or self.whole, {t.name for t in self.shaped}
         here = tuple(pair for pair in contrast.weights if not pair[0].averaged)
         x, X = self._x(query), self.design.flat_rows(query)
-        load = query.ahead * (x > self.x[-1])
+        load = query.noise * (x > query.after)
         H = self._readings(query._replace(contrast=Contrast(here, contrast.columns)), load)
         common, count = np.zeros(len(x)), len(x)
         means = [(p, w) for p, w in contrast.weights if p.averaged and p.term in names]

@@ -1,5 +1,6 @@
 """Which of a model's curves is meant, and where."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -48,4 +49,5 @@ class Query(NamedTuple):
     at: Array
     deriv: int = 0
     contrast: Contrast | None = None  # None is the model's own curve
-    ahead: float = 0.0  # beyond the last x, the load with which correlated noise is added
+    noise: float = 0.0  # the load with which correlated noise is added,
+    after: float = -math.inf  # at x beyond this

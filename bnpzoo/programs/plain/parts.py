@@ -202,11 +202,9 @@ def drifting_part(term: Any, places: Places, x: Array, theta: Theta, count: int)
     for harmonics, at in zip(places.columns([term], 1), (x, places.grid.at)):
         drifts = np.array([np.interp(term.time(at), t, v) for v in axes.T[-count:]]).T
         tables.append((harmonics[:, :, None] * drifts[:, None]).reshape(len(at), -1))
-    sd = (
-        np.outer(np.tile(term.variance(np, own), term.levels), values[-count:].clip(0)).ravel()
-        ** 0.5
-    )
-    return Part(term, term.role, *tables, [term.prefix + "scale"], sd, back=np.empty((0, len(sd))))  # type: ignore[call-arg]
+    sd = np.sqrt(np.outer(np.tile(term.variance(np, own), term.levels), values[-count:].clip(0)))
+    back, (rows, grid) = np.empty((0, sd.size)), tables
+    return Part(term, term.role, rows, grid, [term.prefix + "scale"], sd.ravel(), back=back)
 
 
 def markov_parts(solver: StateSpace, x: Array, grid: Array, theta: Theta, most: int) -> list[Part]:
