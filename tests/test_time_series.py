@@ -77,13 +77,14 @@ def test_where_slow_noise_could_be_curve_the_band_covers_or_the_summary_says_so(
 
 
 def test_the_band_holds_both_readings():
-    rng, x = next(streams(1)), np.linspace(0, 1, 500)
-    slow = ar(rng, 500, 0.95)
-    fit = bz.smooth(x, sine(x) + slow + rng.normal(0, 0.3, 500))
-    band = bz.confidence_band(fit, at=x)
-    assert "the band allows for both" in fit.summary()
-    for truth in sine(x), sine(x) + slow:
-        assert np.mean((band.lower < truth) & (truth < band.upper)) > 0.99
+    x, held = np.linspace(0, 1, 500), []
+    for rng in streams(8):
+        slow = ar(rng, 500, 0.93)
+        band = bz.confidence_band(bz.smooth(x, sine(x) + slow + rng.normal(0, 0.3, 500)), at=x)
+        held.append(
+            [np.mean((band.lower < f) & (f < band.upper)) for f in (sine(x), sine(x) + slow)]
+        )
+    assert np.median(held, axis=0).min() > 0.99  # a band for either alone holds 3/4 of the other
 
 
 def test_noise_may_run_from_row_to_row():

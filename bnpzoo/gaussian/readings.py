@@ -20,7 +20,7 @@ from .patches import (
 )
 
 WHITE_DOUBT, DOMINANT_DOUBT = 2.5, 4.0  # in log prior probability
-USUAL = 0.85  # the most that a part which could well be noise counts as curve
+USUAL = 0.78  # the most that a part which could well be noise counts as curve
 
 
 class Record(NamedTuple):
@@ -68,7 +68,7 @@ def curve_chance(state: Array, record: Record) -> float:
     if state[AR_KIND] == INDEPENDENT:
         return 0.0
     rows, white, most, long = _traits(state, record)
-    sure = USUAL + (1 - USUAL) * long**4
+    sure = USUAL + (1 - USUAL) * long**8
     if state[AR_KIND] == BATCH:
         return sure * most
     if state[AR_KIND] == FIRST_ORDER:

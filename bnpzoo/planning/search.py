@@ -354,10 +354,12 @@ class Search:
         return quad + (self.target.residual_ss + least) / dynamics.noise
 
     def _may_be_noise(self) -> bool:
-        """Whether the baseline is so rough and busy that slow noise, not yet considered, might do."""
+        """Whether the baseline is so rough or busy that slow noise, not yet considered, might do."""
         if self.kind or self.serial or not 30 <= self.cutting.distinct <= MOST_CORRELATED:
             return False
-        return is_rough(self.states, self.leverage)
+        busy = self.leverage.sum() > 22 and self.states[:, COUNT].mean() < 1.2
+        smooth = np.median(self.states[:, patches.ALPHA]) > 3.3
+        return is_rough(self.states, self.leverage) or bool(busy and not smooth)
 
     def _settle(self) -> "Search":
         """Climb in rounds."""
