@@ -68,7 +68,11 @@ def series(half):
     """At most the last 500 values, with any gaps filled, as exponential smoothing needs."""
     for k, (name, values, period) in enumerate(every_series()):
         if k % 2 == (half == "untuned"):
-            yield name, values.interpolate(limit_area="inside").dropna().to_numpy(float)[-500:], period
+            yield (
+                name,
+                values.interpolate(limit_area="inside").dropna().to_numpy(float)[-500:],
+                period,
+            )
 
 
 def exponential_smoothing(y, period, ahead):
@@ -97,15 +101,26 @@ def main(half="untuned", sheet=None):
         x, n, began = np.arange(len(y)), len(y) - 2 * period, time.process_time()
         fit = bz.smooth(x[:n], y[:n], period=period)
         band = bz.prediction_band(fit, at=x[n:])
-        seconds, own = time.process_time() - began, scores(band.center, band.lower, band.upper, y[n:])
-        peers = [scores(*found, y[n:]) for found in exponential_smoothing(y[:n], period, 2 * period)]
+        seconds, own = (
+            time.process_time() - began,
+            scores(band.center, band.lower, band.upper, y[n:]),
+        )
+        peers = [
+            scores(*found, y[n:]) for found in exponential_smoothing(y[:n], period, 2 * period)
+        ]
         ratios = np.divide(own[:2], np.array(peers)[:, :2]).T.ravel()
         rows[name] = *ratios, own[2], peers[0][2], peers[1][2], seconds
         drawn.append((name, x[-8 * period :], y[-8 * period :], band))
     names = "error error_to_best score score_to_best covers additive_covers best_covers seconds"
     table = pd.DataFrame.from_dict(rows, "index", columns=names.split())
-    print(table.round(2).to_string(), f"{len(table)} series; geometric means of the ratios:", sep="\n")
-    print(np.exp(np.log(table.iloc[:, :4]).mean()).round(3), table.iloc[:, 4:].mean().round(3), sep="\n")
+    print(
+        table.round(2).to_string(), f"{len(table)} series; geometric means of the ratios:", sep="\n"
+    )
+    print(
+        np.exp(np.log(table.iloc[:, :4]).mean()).round(3),
+        table.iloc[:, 4:].mean().round(3),
+        sep="\n",
+    )
     if sheet:
         import matplotlib.pyplot as plt
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 Array = np.ndarray[Any, Any]
 Theta = dict[str, Any]  # hyperparameter name -> a vector of values, or a PyTensor scalar

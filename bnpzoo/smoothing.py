@@ -117,6 +117,9 @@ def _with_seasons(x: Column, period: Any, unit: str | None, trend: Any, drift: b
     lengths = [season_length(x, own, unit) for own in (period if np.ndim(period) else [period])]
     if len(set(lengths)) < max(len(lengths), 1):
         raise ValueError(f"period must be one length, or a list of different ones, not {period}")
+    step = seasons.lattice_step(x.tally[0][np.isfinite(x.tally[0])])
+    for length in (own for own in lengths if step and abs((step / own + 0.5) % 1 - 0.5) < 1e-9):
+        raise ValueError(f"period={length:g} has every x at the same point of its cycle")
     if trend is None:
         span = float(np.nanmax(x.values) - np.nanmin(x.values)) or 1.0
         trend = Matern(1.5, LogNormal(np.log(3 * span), 1.2)) if drift else IntegratedBM()
@@ -154,9 +157,9 @@ def _too_sharp(model: Regression, periods: list[float]) -> bool:
 
 
 def _season_note(periods: list[float], time_unit: str | None) -> str:
-    unit = f" {time_unit}s" if time_unit else ""
-    found = " and every ".join(f"{period:.6g}{unit}" for period in periods)
-    return f"y repeats every {found}, so that season is added; prior=priors.Local() leaves it out"
+    found = " and every ".join(f"{period:.6g}" for period in periods)
+    found += f" (in {time_unit}s)" if time_unit else ""
+    return f"y repeats every {found}, which the model takes in; prior=priors.Local() would not"
 
 
 def _may_correlate(model: Regression) -> bool:

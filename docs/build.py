@@ -10,7 +10,7 @@ import numpy as np
 import bnpzoo as bz
 from bnpzoo import priors, terms
 from bnpzoo.planning import support
-from bnpzoo.programs import features, grouped, schrodinger, sequence, statespace
+from bnpzoo.programs import features, grouped, schrodinger, sequence, statespace, sums
 from bnpzoo.studies.examples import MODELS
 
 DOCS = Path(__file__).parent
@@ -23,6 +23,7 @@ PROGRAMS = {
         statespace.StateSpaceProgram,
         ["statespace_marginal", "statespace_latent"],
     ),
+    "Sums of Markov terms": (sums.MarkovSumProgram, ["sum_marginal"]),
     "Regression on features": (features.FeatureProgram, ["basis_marginal", "basis_latent"]),
     "Features with one variance": (features.RotatedProgram, ["rotated_marginal"]),
     "Other likelihoods": (features.NonGaussianProgram, []),
@@ -44,6 +45,10 @@ PLAIN = {  # a file in stan/models: what it is for, and an instance
     "matern": ("Matern", lambda: bz.GPRegression(X, Y, priors.Matern())),
     "squared_exponential": ("SquaredExponential", MODELS["gp"]),
     "seasonal": ("a trend and a Season", lambda: with_spline(terms.Season(X, 0.3))),
+    "differential": (
+        "Differential",
+        lambda: bz.GPRegression(X, Y, priors.Differential([40, 4, 1])),
+    ),
     "surface": ("TensorSpline", lambda: bz.Regression(Y, [terms.Smooth((X, X[::-1] ** 2))])),
     "additive": ("several smooths", MODELS["additive"]),
     "group_levels": ("GroupLevels", lambda: with_spline(terms.GroupLevels(np.arange(40) % 5))),

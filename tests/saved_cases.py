@@ -112,6 +112,7 @@ FITS = {
         period=2 * np.pi,
         **FEW,
     ),
+    "local-second-order": lambda: bz.smooth(*drifting(150), noise_model="ar2_row", **FEW),
     "durations": lambda: bz.smooth(
         pd.to_timedelta(X2, "h"), np.r_[np.nan, Y2[1:]], time_unit="minute", method="eb", **FEW
     ),
@@ -128,6 +129,7 @@ GROUPS = [({"by": True}, 1), ({"group": 1}, 0), ({"group": "new", "by": False}, 
 VIEWS = {
     "zoo-trend-and-season": SEASONS,
     "season-stan": SEASONS,
+    "season-resized": SEASONS,
     "ar1-features": SEASONS,
     "inverse-sum": [({"component": "a"}, 0), ({"component": "b"}, 0)],
     "zoo-grouped": GROUPS,

@@ -147,9 +147,9 @@ def record_of(path):
 
 
 def test_the_fixtures_hold_every_record_of_the_schema_and_no_class_name():
-    trees = [record_of(path) for path in FIXTURES if path.name.startswith("format2")]
+    trees = [record_of(path) for path in FIXTURES if not path.name.startswith("format1")]
     text = " ".join(str(tree["bnpzoo/record"].item()) for tree in trees)
-    assert set(re.findall(r'"record": "(.*?)"', text)) == set(schema.RECORDS)
+    assert set(re.findall(r'"record": "(.*?)"', text)) == {*schema.RECORDS, "ar1"}  # format 2's
     text += " ".join(str(tree["posterior"].attrs) for tree in trees if "posterior" in tree)
     assert not [
         name for kind, _ in schema.RECORDS.values() if f'"{(name := kind.__name__)}"' in text

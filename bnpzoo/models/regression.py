@@ -256,6 +256,8 @@ class Regression(TermModel):
         lines = [first + (f", by {', '.join(map(str, arms.levels or ()))}" if arms else "")]
         if self.axis.unit:
             lines.append(f"time unit: {self.axis.unit}")
+        if self.axis.zone not in (None, "UTC") and self.seasons:
+            lines.append("seasons follow elapsed time; for the local clock's, drop the time zone")
         if self.cells:
             lines.append(f"x is rounded to {self.cells:,} equal cells")
         if self.ensemble:

@@ -6,7 +6,12 @@ from scipy import fft, ndimage
 
 from .._common import Array
 
-LEAST_CYCLES, MOST_SEASONS, HARMONICS = 4.5, 3, 8
+LEAST_CYCLES, LEAST_SLOW_CYCLES, SLOW = (
+    3.8,
+    4.5,
+    24,
+)  # steps, over which any smoother follows a cycle
+MOST_SEASONS, HARMONICS = 3, 8
 NEIGHBOURS = 7  # on each side of a frequency, whose median power is the noise's there
 OVERWHELMING = 9.0  # minus the log of the chance of so good a period, anywhere, in noise
 STRETCH, FINER = 2**14, 8  # values that are looked at, and frequencies to each Fourier frequency
@@ -51,7 +56,7 @@ class _Spectrum:
 
     def lines(self) -> Array:
         """The frequencies of the peaks that stand out most."""
-        first = int(LEAST_CYCLES * self.size / self.count)
+        first = int((LEAST_CYCLES - 0.3) * self.size / self.count)
         tops = sliding_window_view(np.pad(self.power, FINER // 2), FINER + 1).max(axis=1)
         peaks = first + np.flatnonzero(self.power[first:] == tops[first:])
         surprise = self.surprise(peaks / self.size)
@@ -90,24 +95,37 @@ def _inner(spectrum: _Spectrum, period: float) -> list[float]:
     return []
 
 
+def _reduced(period: float, gain: Array) -> float:
+    """The shortest whole fraction of a period whose harmonics leave out nothing that shows."""
+    k = np.arange(1, len(gain) + 1)
+    return next(period / d for d in k[::-1] if gain[k % d > 0].clip(0).sum() < OVERWHELMING)
+
+
 def _periods(values: Array, usual: Array) -> list[float]:
     spectrum, count, found = _Spectrum(values), len(values), list[float]()
     wholes = (k / line for line in spectrum.lines() for k in range(1, HARMONICS + 1))
     options = np.unique([_snapped(period, count, usual, 0.2) for period in wholes])
-    options = options[(options >= 2) & (options * LEAST_CYCLES <= count)]
+    cycles = np.where((options <= SLOW) | np.isin(options, usual), LEAST_CYCLES, LEAST_SLOW_CYCLES)
+    options = options[options * cycles <= count]
     frequency = np.arange(1, HARMONICS + 1) / options[:, None]
-    gain = np.where(frequency < 0.5 + 1e-9, spectrum.surprise(frequency.clip(max=0.5)) - 2.5, 0)
+    gain = np.where(
+        frequency < 0.5 + 0.5 / count, spectrum.surprise(frequency.clip(max=0.5)) - 2.5, 0
+    )
     while len(options) and len(found) < MOST_SEASONS:
-        totals = gain.cumsum(axis=1).max(axis=1) + 2.5
-        # The first harmonic must show, or a period would explain all that its divisors do.
-        totals += 3 * np.isin(options, usual) - 2 * (gain[:, 0] < 0)
+        totals = gain.cumsum(axis=1).max(axis=1) + 2.5 + 3 * np.isin(options, usual)
         if totals.max() < OVERWHELMING + np.log(count):
             break
-        found.append(float(options[totals.argmax()]))
+        period = _reduced(options[totals.argmax()], gain[totals.argmax()])
+        period = _snapped(_refined(values, period), count, usual, 0.12)
+        # In a record of a few years, holidays show better in the year's later harmonics.
+        years = (
+            usual[-1] if len(usual) > 1 and usual[-1] * 2.5 < count and period > SLOW else period
+        )
+        slip = abs(count / period - count / years * round(years / period))
+        found.append(years if slip < 0.3 and years < 13 * period else period)
         multiple = frequency * found[-1]
         taken = np.abs(multiple - multiple.round()) < 2.5 * found[-1] / count
         gain = np.where(taken, np.minimum(gain, 0), gain)
-    found = [_snapped(_refined(values, period), count, usual, 0.12) for period in found]
     inner = [own for period in found for own in _inner(spectrum, period)]
     return found + [p for p in inner if not np.isclose(p, found, 0.01).any()]
 
@@ -124,5 +142,5 @@ def find(x: Array, y: Array, usual: Array) -> list[float]:
         run = -(-count // STRETCH)
         means = values[: count // run * run].reshape(-1, run).mean(axis=1)
         longer = (step * run * p for p in _periods(means, usual / (step * run)))
-        found += [p for p in longer if p * LEAST_CYCLES > STRETCH * step]
+        found += [p for p in longer if p * LEAST_SLOW_CYCLES > STRETCH * step]
     return sorted({float(f"{period:.10g}") for period in found})[:MOST_SEASONS]

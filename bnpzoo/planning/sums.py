@@ -22,7 +22,8 @@ FIRST_HARMONICS, MOST_HARMONICS, MOST_STILL = 6, 64, 24
 MOST_DRIFTING = 30  # harmonics, as the filter's work grows with their square
 PHASES = 4096  # of three periods, into which innovations are folded
 RIVAL = 5.0  # how far a mode's log density may be below the highest's
-GAINS = 1.0, 3.0  # in log likelihood, that noise of the first and the second order must bring
+BUSY = 60  # degrees of freedom
+GAINS = 0.5, 3.0  # in height, that noise of the first and the second order must bring
 LEAST_NOISE = 1e-5  # in sds of y, below which it is rounding
 VARIES = 0.9  # the probability above which varying noise is adopted
 
@@ -33,7 +34,7 @@ class Found(NamedTuple):
     problem: Problem
     plan: Plan
     solver: MarkovSum
-    height: float  # the log likelihood
+    height: float  # the log likelihood, plus the log prior of the terms' hyperparameters
     errors: Array  # the rows' standardised innovations
 
     @property
@@ -99,7 +100,7 @@ def _more_harmonics(found: Found, term: Any) -> Spectral | None:
 
 
 def _modes(solver: MarkovSum, guesses: Theta | None) -> tuple[Theta, float]:
-    """The posterior's modes, and the log likelihood at the highest."""
+    """The posterior's modes, and `Found.height` at the highest."""
     if not any(h.free for h in solver.hypers):
         return solver.marginal(solver.hypers).best()
     solver.start = guesses
@@ -111,7 +112,13 @@ def _modes(solver: MarkovSum, guesses: Theta | None) -> tuple[Theta, float]:
     values, logs = marginal.evaluate(
         points[(apart | ~np.tri(len(points), k=-1, dtype=bool)).all(1)]
     )
-    return marginal.theta(logs), float(values[0, 0])
+    theta, names = (
+        marginal.theta(logs),
+        {t.prefix + n for t in solver.shaped for n in t.hyper_names},
+    )
+    own = (h for h in solver.hypers if h.free and h.name in names)
+    prior = sum(h.prior.logpdf(theta[h.name][0]) + np.log(theta[h.name][0]) for h in own)
+    return theta, float(values[0, 0] + prior)
 
 
 def _built(problem: Problem, blocks: dict[str, Any]) -> tuple[Plan, Any]:
@@ -152,6 +159,10 @@ def _correlated(problem: Problem, near: Found) -> Found:
     assert own
     for term in set(problem.predictor.shaped) - set(_seasons(problem)):
         theta[term.prefix + "scale"] = theta[term.prefix + "scale"] * [0.7, 0.1]
+        for h in (h for h in near.plan.hypers if h.free and h.name == term.prefix + "length"):
+            theta[h.name][1] = h.prior.quantile(0.3)
+            theta[term.prefix + "scale"][1] = problem.spread
+    theta |= {name: v.clip(max=0.2) for name, v in theta.items() if name.endswith("drift")}
     noise = np.hypot(theta["sigma"], theta.get("nugget", 0.0))
     noise = noise.clip(0.1 * np.diff(near.solver.rows.y[:2000]).std())
     theta |= {"sigma": noise * [0.8, 1.5], "nugget": noise * [0.6, 0.5]}
@@ -240,7 +251,9 @@ def with_likeliest_noise(problem: Problem) -> Planned:
         return Planned(*best[:3])
     best = _with_variance(_resized(best))  # first, as correlation can mimic both
     for order, kinds in enumerate(_kinds(problem)):
-        if not kinds or ((order or len(problem.y) > 1000) and not _patterned(best)):
+        # A busy curve may have taken up the correlation, and left none in the innovations.
+        quiet = order or (len(problem.y) > 1000 and best.solver.effective_dof(best.mode) < BUSY)
+        if not kinds or (quiet and not _patterned(best)):
             break
         tried = (_correlated(_with_noise(best.problem, kind), best) for kind in kinds)
         rival = max(tried, key=lambda own: own.height)

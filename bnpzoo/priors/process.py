@@ -10,7 +10,7 @@ from scipy import special
 from .._common import Array, Formula, Tensor, Theta, absent
 from ..data.inputs import one_of, positive, whole
 from ..gaussian.sde import Equation
-from ..hyperpriors import Gamma, Hyper, LogNormal, Spec, chosen
+from ..hyperpriors import Gamma, HalfNormal, Hyper, LogNormal, Spec, chosen
 from .base import Prior
 
 
@@ -340,7 +340,7 @@ class Seasonal(Periodic):
 
     def hypers(self, data: Scales) -> tuple[Hyper, ...]:
         length, scale = super().hypers(data)
-        return length, Hyper("drift", chosen(self.drift, LogNormal(-3.2, 1.2)), 1e-4, 1.0), scale
+        return length, Hyper("drift", chosen(self.drift, HalfNormal(0.12)), 1e-4, 1.0), scale
 
     def forgetting(self, span: float, theta: Theta) -> Tensor:
         return theta["drift"] ** 2 * span / (2 * self.period)

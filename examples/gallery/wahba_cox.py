@@ -2,7 +2,7 @@
 
 Wahba's 95% intervals about a cross-validated spline (left) cover about 95% of the design points
 on average, though less at the sharp peak (middle). Cox's objection is that an average is no
-promise for the truth at hand. Draw truths from the prior itself, here for recovering a derivative:
+promise for the truth at hand. Draw truths from his prior itself, here a damped oscillator:
 a 95% ball's coverage averages 95% over them, yet for some it is far lower (right).
 """
 
@@ -10,6 +10,23 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import bnpzoo as bz
+
+NOISE = 3.0  # three times the sd of a curve
+
+
+def cox_coverage(rng, truths=300, repeats=400):
+    """Of the ball, for each truth. The posterior mean is linear in y, so one matrix gives every fit's."""
+    x, prior = np.linspace(0, 1, 40), bz.priors.Differential([150, 8, 1], scale=50.0)
+
+    def model(y):
+        return bz.GPRegression(x, y, prior, sigma=NOISE, poly_degree=-1)
+
+    hat = np.array([bz.fit(model(y)).mean() for y in np.eye(len(x))])
+    errors = bz.fit(model(x)).idata.posterior["f"].interp(x=x) - bz.fit(model(x)).mean()
+    radius = np.quantile(np.linalg.norm(errors, axis=-1), 0.95)
+    f = model(x).sample_prior(truths, at=x, seed=0).to_numpy()[:, None]
+    fitted = (f + rng.normal(0, NOISE, (truths, repeats, len(x)))) @ hat
+    return (np.linalg.norm(fitted - f, axis=-1) <= radius).mean(axis=1)
 
 
 def figure():
@@ -27,9 +44,7 @@ def figure():
     title = f"Their coverage averages {np.mean(hits):.0%} along the curve"
     along.set(title=title, xlabel="x", ylabel="coverage in 200 data sets", ylim=(0.6, 1.01))
 
-    model = bz.problems.derivative.simulate(1e4, prior=bz.priors.Sobolev(alpha=1.0, scale=1.0))
-    truths = rng.standard_normal((300, 2000)) * np.arange(1.0, 2001) ** -1.5
-    coverage = [bz.theory.exact_coverage(model, f) for f in truths]
+    coverage = cox_coverage(rng)
     cox.hist(coverage, np.linspace(0, 1, 41), log=True)
     title = f"Cox: mean {np.mean(coverage):.0%}, but as low as {min(coverage):.0%}"
     cox.set(title=title, xlabel="coverage of the 95% ball", ylabel="truths, of 300 from the prior")

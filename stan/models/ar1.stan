@@ -21,7 +21,7 @@ data {
   matrix[N, K] Phi;
   vector[K] decay, precision;
   matrix[M, K] grid;
-  vector[N] y, weight, position, load;
+  vector[N] y, weight, load, position;
 }
 parameters {
   real<lower=0> scale, noise_length, sigma;

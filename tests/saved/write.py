@@ -1,7 +1,8 @@
 """Save a fit of each kind, and part-finished studies, in the current formats.
 
 Run it at a release that brings a new format. It leaves existing files alone, and those of
-format 1 were written by commit 01c54bd.
+format 1 were written by commit 01c54bd. After format 2, which has a file of every kind, a fit is
+saved only if it is new.
 """
 
 import json
@@ -13,6 +14,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from saved_cases import FITS, STUDIES, answers
 
 from bnpzoo.storage import FORMAT
+from bnpzoo.studies import journal
 
 HERE = Path(__file__).parent
 
@@ -20,12 +22,12 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for name, make in FITS.items():
         path = HERE / f"format{FORMAT}-{name}.nc"
-        if not path.exists():
+        if not any(HERE.glob(f"format[2-9]-{name}.nc")):
             fit = make()
             fit.save(path)
             path.with_suffix(".json").write_text(json.dumps(answers(fit, name)) + "\n")
     for name, run in STUDIES.items():
-        path = HERE / f"format{FORMAT}-{name}.jsonl"
+        path = HERE / f"format{journal.FORMAT}-{name}.jsonl"
         if not path.exists():
             run(path)
             lines = path.read_text().splitlines(keepends=True)
