@@ -70,6 +70,7 @@ CASES = {
     "20 batches of 10": batches(20, 10, 0.5),
     "12 batches of 25": batches(12, 25, 0.2),
     "AR(1) 0.6, n = 20,000": even(20_000, arma, 0.6),
+    "AR(2) (0.5, 0.3), n = 5,000": even(5000, arma, 0.5, 0.3),
     # The rest were not used in tuning.
     "untuned: AR(1) 0.3, n = 150": even(150, arma, 0.3),
     "untuned: AR(1) 0.7, wahba2, n = 250": even(250, arma, 0.7, truth=WAHBA2),
@@ -95,10 +96,10 @@ def trial(case, rng):
 
 
 if __name__ == "__main__":
-    count, first, part = *map(int, [*sys.argv[1:3], 100, 0][:2]), "".join(sys.argv[3:])
-    first *= len(sys.argv) > 2
+    count, first = map(int, (sys.argv[1:3] + ["100", "1000"][len(sys.argv) - 1 :]))
+    part = "".join(sys.argv[3:])
     header("Noise", "Covers", "Says it cannot tell", "Either", "Width", "Error", "Seconds")
     for name, case in CASES.items():
-        if part in name and (part or "untuned" not in name or first):
+        if part in name:
             seeds = tqdm(range(first, first + count), name, leave=False, disable=None)
             row(name, *np.mean([trial(case, np.random.default_rng(k)) for k in seeds], axis=0))

@@ -247,7 +247,7 @@ class TestFamilies:
 
     def test_loo_prefers_student_t_noise_when_there_are_outliers(self):
         x, y = curve_data(60)
-        y[::15] += 4
+        y[[0, 13, 31, 42]] += 4
         rows = {"log_likelihood": True, "posterior_predictive": True}
         robust = bz.smooth(
             x, y, family="student_t", engine="stan", draws=400, **rows, **self.OPTIONS

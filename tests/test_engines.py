@@ -71,10 +71,14 @@ def test_latent_forms_sample_the_right_posterior(make, method, form, engine):
 
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize(
-    "name", ["sieve", "AR(1), tied", "pinned Brownian", "trend and season", "thin plate", "grouped"]
+    "name", ["sieve", "AR(1), tied", "pinned Brownian", "Cox", "thin plate", "grouped"]
 )
 def test_each_program_draws_the_right_curves_given_its_hyperparameters(name, engine):
     assert_agrees(sample(ZOO[name](), engine, method="eb", chains=2))
+
+
+def test_stan_draws_the_right_curves_for_a_sum_of_terms():
+    assert_agrees(sample(ZOO["arms, drifting season, AR(2)"](), "stan", method="eb", chains=2))
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,7 @@ def series(name):
         (500, [0.5, 0.3]),
         (300, [1.2, -0.5]),
         (20_000, [0.6]),
+        (5000, [0.5, 0.3]),
     ],
 )
 def test_the_band_covers_in_autoregressive_noise(n, coefficients):
@@ -115,6 +116,15 @@ def test_a_long_record_gives_one_rows_sigma_and_rho_and_forecasts_from_them():
     band = bz.prediction_band(fit, at=x[-1] + [1, 200])
     np.testing.assert_allclose(band.upper - band.lower, 3.92 * 0.3 * np.array([0.6, 1]), 0.1)
     assert band.center[0] == pytest.approx(0.8 * e[-1], abs=0.03)
+
+
+def test_a_long_record_keeps_what_its_rows_say_about_a_covariate():
+    rng, x = next(streams(1)), np.linspace(0, 1, 5000)
+    z = rng.standard_normal(5000)
+    fit = bz.smooth(x, sine(x) + z + ar(rng, 5000, 0.7), covariates={"z": z})
+    mean, sd = fit.coefficients().loc["z", ["mean", "sd"]]
+    assert sd == pytest.approx(0.3 * (0.51 / 1.49 / 5000) ** 0.5, 0.1) and abs(mean - 1) < 4 * sd
+    assert fit.edf < 20
 
 
 def test_one_more_point_moves_the_mean_little():

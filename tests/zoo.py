@@ -132,6 +132,7 @@ ZOO = WITH_TERMS | {
     "squared exponential": lambda: bz.GPRegression(X, Y, priors.SquaredExponential()),
     "trend and season": lambda: bz.GPRegression(X2, Y2, SEASONAL),
     "periodic": lambda: bz.GPRegression(X2, Y2, priors.Periodic(1.7), poly_degree=-1),
+    "Seasonal": lambda: bz.GPRegression(X, Y, priors.Seasonal(1.7, length=1.0)),
     "Cox": lambda: bz.GPRegression(X2, Y2, priors.Differential([4, 0.6, 1]), poly_degree=-1),
     "Cox and Brownian, batches": lambda: bz.GPRegression(
         X,

@@ -7,7 +7,7 @@ import numpy as np
 from .._common import Array
 from ..data.pooling import Pooled
 
-MANY, MANY_WITH_COVARIATES = 1500, 8000  # distinct x
+MANY = 1500  # distinct x
 FEWEST = 400  # blocks
 STRETCH = 2**14  # values, whose spectrum is looked at
 
@@ -34,17 +34,35 @@ def _scatter(rows: Pooled, starts: Array) -> float:
     return float(rows.weight @ (rows.y - means) ** 2)
 
 
-def coloured(y: Array) -> bool:
-    """Whether the spectrum still falls at high frequencies, where that of white noise is level.
+def _steps(rows: Pooled) -> float:
+    pairs = rows.weight[1:] * rows.weight[:-1] / (rows.weight[1:] + rows.weight[:-1])
+    return float(np.mean(pairs * np.diff(rows.y) ** 2))
 
-    Medians let it ignore a season.
-    """
+
+def _levels(y: Array, *bands: tuple[float, float]) -> list[float]:
+    """The spectrum's medians over bands of cycles a step. Medians let it ignore a season."""
     steps = np.diff(y[max(len(y) - STRETCH, 0) // 2 :][: STRETCH + 1])
-    power = np.abs(np.fft.rfft(steps * np.hanning(len(steps)))) ** 2
-    power = power[1:] / np.sin(np.pi * np.arange(1, len(power)) / len(steps)) ** 2
-    _, low, _, high = map(np.median, np.array_split(power, 4))
+    frequency = np.fft.rfftfreq(len(steps))[1:]
+    power = np.abs(np.fft.rfft(steps * np.hanning(len(steps)))[1:] / np.sin(np.pi * frequency)) ** 2
+    return [
+        np.median(power[(low < frequency) & (frequency <= high)]) + 1e-300 for low, high in bands
+    ]
+
+
+def _coloured(y: Array) -> bool:
+    """Whether the spectrum still falls at high frequencies, where that of white noise is level."""
+    low, high = _levels(y, (1 / 8, 1 / 4), (3 / 8, 1 / 2))
     # A curve with next to no noise leaves far less than any AR(2) noise does.
-    return bool(1.1 + 20 / np.sqrt(len(steps)) < low / (high + 1e-300) < 1e3)
+    return bool(1.1 + 20 / np.sqrt(min(len(y), STRETCH)) < low / high < 1e3)
+
+
+def _short_lived(y: Array) -> bool:
+    """Whether, beside white noise, there is a minor part of y that forgets within some ten steps."""
+    slow, middle, white = _levels(y, (1 / 200, 1 / 50), (1 / 50, 1 / 16), (1 / 4, 1 / 2))
+    if not (middle > 2 * white and slow < 5 * middle):
+        return False
+    quick = np.diff(y[: len(y) // 8 * 8].reshape(-1, 8).mean(axis=1)[:STRETCH])
+    return bool(quick.var() < 0.15 * y.var())
 
 
 def _starts(x: Array, length: int) -> Array:
@@ -56,27 +74,28 @@ def _starts(x: Array, length: int) -> Array:
 
 def in_blocks(rows: Pooled, y: Array) -> Blocks:
     """For sorted rows, where y is theirs less any covariates. If the noise looks white, they stay."""
-    most = MANY_WITH_COVARIATES if rows.Z.size else MANY
-    if len(y) <= most or len(firsts := np.flatnonzero(np.r_[True, np.diff(rows.x) > 0])) <= most:
+    if len(y) <= MANY or len(firsts := np.flatnonzero(np.r_[True, np.diff(rows.x) > 0])) <= MANY:
         return Blocks(rows)
     own = rows._replace(y=y, Z=rows.Z[:, :0])
     single = own if len(firsts) == len(y) else _means(own, firsts)
-    length, means = 1, single
-    pairs = single.weight[1:] * single.weight[:-1] / (single.weight[1:] + single.weight[:-1])
-    steps = np.mean(pairs * np.diff(single.y) ** 2)
-    ties = len(y) - len(firsts)
+    ties, length = len(y) - len(firsts), 1
     # Rows of equal x that agree far better than their neighbours do share a batch effect.
-    batches = ties > len(firsts) / 2 and steps * ties > 1.3 * _scatter(own, firsts)
-    while len(means.x) > most and (coloured(means.y) or (batches and length == 1)):
+    batches = ties > len(firsts) / 2 and _steps(single) * ties > 1.3 * _scatter(own, firsts)
+    correlated = batches or _coloured(single.y) or _short_lived(single.y)
+    while correlated:
         length *= 4
         means = _means(single, _starts(single.x, length))
+        correlated = len(means.x) > MANY and (_coloured(means.y) or _short_lived(means.y))
     if length == 1:
         return Blocks(rows)
     # What correlation is left may be too faint to see, and yet narrow the band.
-    length = max(length // 2, min(4 * length, len(firsts) // (most if rows.Z.size else FEWEST)))
+    length = max(length // 2, min(4 * length, len(firsts) // FEWEST))
     starts = firsts[_starts(single.x, length)]
-    means = _means(rows, starts)
-    weight = means.weight * len(starts) / len(y)
-    return Blocks(
-        means._replace(weight=weight), length, _scatter(own, starts) / len(y), float(steps)
-    )
+    low, high = _levels(_means(own, starts).y, (1 / 32, 1 / 8), (3 / 8, 1 / 2))
+    if low > 25 * high:  # means of whole blocks would make noise this slow look like a smooth curve
+        first = np.repeat(starts, sizes := np.diff(starts, append=len(y)))
+        kept = np.arange(len(y)) - first < np.repeat(-(-sizes // 6), sizes)
+        rows, own, starts = rows.picked(kept), own.picked(kept), kept.cumsum()[starts] - 1
+    means, count = _means(rows, starts), len(rows.x)
+    means = means._replace(weight=means.weight * len(starts) / count)
+    return Blocks(means, length, _scatter(own, starts) / count, _steps(single))

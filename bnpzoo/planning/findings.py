@@ -85,7 +85,8 @@ def findings(ensemble: Ensemble, axis: Axis) -> list[str]:
         )
     if ensemble.block > 1:
         lines.append(
-            f"rows are averaged in blocks of {ensemble.block:,} x, as their noise is correlated"
+            f"rows are averaged in blocks of {ensemble.block:,} x, as their noise is correlated; "
+            "any quicker change counts as noise"
         )
     if len(ensemble.rank) < ensemble.distinct:
         lines.append(

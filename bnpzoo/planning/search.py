@@ -288,7 +288,7 @@ class Search:
         rows, cutting = self.clean, self.cutting
         powers = runs.residuals(rows, cutting.edges, self.cells.x, mean, np.empty(len(rows.x)))
         squares = powers[0].copy()
-        if self.varies:
+        if self.varies and not self.rival:
             # A run of equal y is no proof that the noise there is tiny.
             ties = np.add.reduceat(
                 np.r_[False, rows.y[1:] == rows.y[:-1]], cutting.edges[:-1], dtype=int
@@ -363,12 +363,13 @@ class Search:
 
     def _settle(self) -> "Search":
         """Climb in rounds."""
-        if rival := self.rival:  # correlated noise could take up any feature, were it free to swell
+        if self.rival:  # correlated noise could take up any feature, were it free to swell there
+            rival = self.rival.rival or self.rival
             noise, cuts = rival.noise, rival.cutting.cuts
             if self.varies and self.serial:
                 noise, cuts = rival._plain_noise(), rival.refitted
             cell = np.searchsorted(cuts, self.cutting.cuts[:-1], "right") - 1
-            self.noise, self.varies = noise.at(cell), False
+            self.noise = noise.at(cell)
             self._aim(self.noise.mean[None])
         self._warm_up()
         self._adapt(cosines=1)  # more could take up what a patch should explain

@@ -162,7 +162,9 @@ class MarkovSumProgram(FastProgram):
 
     def stan(self) -> tuple[str, dict[str, Any]]:
         solver, track, noise = self.solver, self._with_grid, self.solver.correlation
-        (lags, step), layout, harmonics = _distinct_lags(track), [], np.empty((2, 0))
+        (data_lags, data_step), (lags, step) = _distinct_lags(solver.track), _distinct_lags(track)
+        lags, step = np.vstack([data_lags, lags[1:]]), step + (len(data_lags) - 1) * (step > 0)
+        layout, harmonics = [], np.empty((2, 0))
         depth = max(getattr(term.prior, "order", 1) for term in solver.shaped)
         given = np.zeros((len(solver.shaped), 2, len(lags), depth, depth))
         for table, term in zip(given, solver.shaped):
@@ -178,6 +180,7 @@ class MarkovSumProgram(FastProgram):
         names = {h.name for h in self.hypers}
         return "sum_marginal", {
             "N": len(track.H),
+            "M": GRID_POINTS,
             "m": track.H.shape[1],
             "P": track.Y.shape[1] - 1,
             "H": track.H,
@@ -189,6 +192,7 @@ class MarkovSumProgram(FastProgram):
             "L": len(lags),
             "lag": lags.T,
             "step": step + 1,
+            "data_step": data_step + 1,
             "span": solver.first.span,
             "B": len(layout),
             "layout": layout,

@@ -71,6 +71,7 @@ MODELS: dict[str, Callable[[], Model]] = {
     "spline": _regression(priors.IntegratedBM()),
     "gp": _regression(priors.SquaredExponential()),
     "ar1": _ar1,
+    "season": _regression({"trend": priors.IntegratedBM(), "season": priors.Seasonal(0.25, 2.0)}),
     "poisson": _poisson,
     "series": lambda: SeriesRegression(_X, _CURVE + _noise(0.2)),
     "fixed-series": lambda: SeriesRegression(_X, _CURVE + _noise(0.2), terms=12),

@@ -4,7 +4,7 @@
 //
 // The state joins each copy of each of B terms, and then each arm's correlated noise. layout[b] is
 // (kind, d, copies), where the kinds are markov_dynamics', 7 for a season, whose copies are its harmonics'
-// coefficients, and 8 for Cox's prior. f is the curve at the rows of weight 0.
+// coefficients, and 8 for Cox's prior. f is the curve at the M rows of weight 0.
 functions {
   #include functions/hyperprior.stan
   #include functions/markov.stan
@@ -27,7 +27,7 @@ functions {
   }
 }
 data {
-  int<lower=1> N, m, L, B, depth, arms;
+  int<lower=1> N, M, m, L, B, depth, arms;
   int<lower=0> P, K, residual_dof;
   matrix[N, m] H;
   matrix[N, P + 1] Y;                     // X, then y
@@ -35,6 +35,7 @@ data {
   real y_offset, residual_ss, span;
   array[2] vector[L] lag;                 // in spans, on the curve's clock and on the noise's
   array[N] int<lower=1, upper=L> step;    // the lag before each row. The first stands for the start
+  array[N - M] int<lower=1, upper=L> data_step;  // the same, among the rows that have data
   array[B, 3] int layout;
   vector[K] harmonic, cell;
   vector[B] cycles;                       // of a drifting season, in the span
@@ -48,7 +49,8 @@ data {
 transformed data {
   array[N] int is_asked;
   for (i in 1:N) is_asked[i] = weight[i] == 0;
-  array[sum(is_asked)] int asked = sort_asc(sort_indices_desc(is_asked)[:sum(is_asked)]);
+  array[M] int asked = sort_asc(sort_indices_desc(is_asked)[:M]);
+  array[N - M] int seen = sort_asc(sort_indices_asc(is_asked)[:(N - M)]);
 }
 parameters {
   vector[count_free(shape_prior)] shape_raw;
@@ -70,6 +72,7 @@ transformed parameters {
   real white = square(noise_order == 0 ? sigma : has_nugget ? nugget : 1e-4 * sigma);
 }
 model {
+  int used = max(data_step);
   #include functions/sum_system.stan
   shape ~ hyperpriors(shape_prior);
   drift ~ hyperpriors(drift_prior);
@@ -79,11 +82,12 @@ model {
   nugget ~ hyperprior(nugget_prior);
   sigma ~ hyperprior(sigma_prior);
   residual_ss ~ residual(residual_dof, sqrt(white));
-  target += sum_likelihood(T, Q, step, H, Y, weight, white);
+  target += sum_likelihood(T, Q, data_step, H[seen], Y[seen], weight[seen], white);
 }
 generated quantities {
-  vector[size(asked)] f;
+  vector[M] f;
   {
+    int used = L;
     #include functions/sum_system.stan
     f = y_offset + sum_rng(T, Q, step, H, Y, weight, white)[asked];
   }
