@@ -25,6 +25,11 @@ class Hyperposterior:
     solver: Solver
     hypers: tuple[Hyper, ...]
     method: str
+    thorough: bool = False  # whether to keep the usual number of nodes, however dear they are
+
+    @property
+    def most_nodes(self) -> int:
+        return quadrature.KEPT if self.thorough else self.solver.most_nodes
 
     @cached_property
     def marginal(self) -> MarginalLikelihood:
@@ -47,11 +52,11 @@ class Hyperposterior:
         if (
             self.solver.additive
         ):  # a smaller sample than usual cannot afford this design's first steps
-            usual = self.solver.most_nodes == quadrature.KEPT
+            usual = self.most_nodes == quadrature.KEPT
             found = quadrature.stratified(f, self.peaks) if usual else None
         else:
             found = quadrature.lattice(f, self.peaks, mesh) if few else None
-        most = self.solver.most_nodes
+        most = self.most_nodes
         target = 1000 if most == quadrature.KEPT else 2 * most  # a whole number of packs
         return found or quadrature.importance(f, self.peaks, target)
 
@@ -59,7 +64,7 @@ class Hyperposterior:
     def nodes(self) -> Nodes:
         if self.method not in ("hb", "eb"):
             return Nodes(criteria.choose(self.solver, self.hypers, self.method), Weights.equal(1))
-        rule = self.rule.thinned(self.solver.most_nodes)
+        rule = self.rule.thinned(self.most_nodes)
         return self.marginal.nodes(rule.points, rule.weights, self.method != "hb")
 
     @cached_property
@@ -84,7 +89,7 @@ class Hyperposterior:
             found |= {
                 "route": kind,
                 "nodes": len(self.rule.weights),
-                "error": self.rule.thinned(self.solver.most_nodes).error,
+                "error": self.rule.thinned(self.most_nodes).error,
             }
         elif self.method != "hb" and any(h.free for h in self.hypers):
             found["route"] = "global search"

@@ -15,7 +15,7 @@ from ..priors import Seasonal
 from ..terms.contrast import Query
 
 ROWS, ORDER, STEPS = 20_000, 8, 20_000  # of an autoregression on the residuals
-ALLOWANCE = 1.12  # on the sd, as real series change their ways; set by benchmarks/forecasts.py
+ALLOWANCE = 1.35  # on the sd, as real series change their ways; set by benchmarks/forecasts.py
 
 
 def ahead(fit: Any, query: Query, x: Array) -> Array:

@@ -311,7 +311,7 @@ def weighted_reference(fit: Fit) -> Reference | None:
 def held_exact(model: Model, hypers: tuple[Hyper, ...], method: str, form: str | None) -> Fit:
     """Given what a sampler is given: these hyperparameters, and any most probable warp and patches."""
     model = model.sampled_as(form)
-    held = Hyperposterior(model.solver, hypers, method)
+    held = Hyperposterior(model.solver, hypers, method, thorough=True)
     return fit_model(model, method, "exact", seed=0, _searched=held)
 
 
