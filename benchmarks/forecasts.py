@@ -57,7 +57,18 @@ UNTUNED = [
     ("ggplot2", "txhousing", 12, "inventory", "city", (10, 3)),
     *(
         ("fpp2", "visnights", 4, name, None, 1)
-        for name in ["NSWNthCo", "NSWSthIn", "QLDMetro", "QLDCntrl", "SAUMetro", "VICMetro", "VICEstCo", "WAUMetro", "WAUCoast", "OTHMetro"]
+        for name in [
+            "NSWNthCo",
+            "NSWSthIn",
+            "QLDMetro",
+            "QLDCntrl",
+            "SAUMetro",
+            "VICMetro",
+            "VICEstCo",
+            "WAUMetro",
+            "WAUCoast",
+            "OTHMetro",
+        ]
     ),
     *(("fpp2", "departures", 12, name, None, 1) for name in ("reslong", "vislong", "resshort")),
     ("datasets", "Seatbelts", 12, "DriversKilled", None, 1),
@@ -88,7 +99,7 @@ def of_tables(tables):
         first, more = count if isinstance(count, tuple) else (count, None)
         order = np.random.default_rng(first).permutation(len(parts))
         for k in order[first : first + more] if more else order[:first]:
-            yield f"{item} {parts[k][0]}", parts[k][1][column], period
+            yield f"{item} {column} {parts[k][0] if key else ''}", parts[k][1][column], period
 
 
 def series(half):

@@ -145,7 +145,7 @@ class Search:
             return np.where(np.arange(4) == told, 0, -np.inf), float(self.kind.endswith("_row"))
         # A rival's patches would have given the same signs.
         doubt = np.clip(4 * self.rival.states[:, COUNT].mean() - 3, 0, 4) if self.rival else 0.0
-        cutting, least = self.cutting, np.interp(np.log10(len(t)), [2, 3], [0.7, 2.5])
+        cutting, least = self.cutting, np.interp(np.log10(len(t)), [2, 3, 3.2], [0.7, 2.5, 4.0])
         serial = self.suspect or (len(t) <= MOST_CORRELATED and cutting.agreement() > least)
         batches = len(t) <= MOST_CORRELATED and cutting.disagreement() > least - 0.4
         allowed = np.array([True, serial, serial and len(t) >= 40, batches])

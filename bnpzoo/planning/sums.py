@@ -227,7 +227,7 @@ def _patterned(found: Found) -> bool:
     """Whether innovations up to three rows apart seem to be correlated."""
     errors = found.errors[np.argsort(found.solver.arm, kind="stable")]
     products = (errors[k:] * errors[:-k] for k in (1, 2, 3))
-    return any(own.sum() ** 2 > 5 * (own @ own) for own in products)
+    return any(own.sum() ** 2 > 9 * (own @ own) for own in products)
 
 
 def is_slow(planned: Planned) -> bool:
