@@ -218,9 +218,7 @@ class Regression(TermModel):
         if predictor is None:
             return self
         model = changed(self, predictor=predictor)
-        model._set(
-            declared=changed(self.problem, predictor=predictor, solver=None)
-        )  # same rounding and noise
+        model._set(declared=changed(self.problem, predictor=predictor))  # same rounding and noise
         if known := self.plan.blocks.get(_refit_key(predictor)):
             model._set(plan=known)
         return model

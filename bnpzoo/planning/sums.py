@@ -76,7 +76,8 @@ def _block(problem: Problem, term: Any, count: int | None = None) -> Spectral:
 def _more_harmonics(found: Found, term: Any) -> Spectral | None:
     """If the innovations show any beyond those that the season has."""
     solver, errors, block = found.solver, found.errors, found.plan.blocks[term.name]
-    count, most = int(block.omega.max()), _visible(term)
+    count, room = int(block.omega.max()), support.MAX_STATE - solver.width - 2 * solver.copies
+    most = min(_visible(term), count + room // (2 * term.levels * len(found.plan.blocks)))
     if count >= most:
         return None
     arm = solver.arm if term.factor else 0 * solver.arm
@@ -112,10 +113,8 @@ def _modes(solver: MarkovSum, guesses: Theta | None) -> tuple[Theta, float]:
     values, logs = marginal.evaluate(
         points[(apart | ~np.tri(len(points), k=-1, dtype=bool)).all(1)]
     )
-    theta, names = (
-        marginal.theta(logs),
-        {t.prefix + n for t in solver.shaped for n in t.hyper_names},
-    )
+    theta = marginal.theta(logs)
+    names = {t.prefix + name for t in solver.shaped for name in t.hyper_names}
     own = (h for h in solver.hypers if h.free and h.name in names)
     prior = sum(h.prior.logpdf(theta[h.name][0]) + np.log(theta[h.name][0]) for h in own)
     return theta, float(values[0, 0] + prior)

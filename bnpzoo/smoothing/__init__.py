@@ -50,6 +50,8 @@ def smooth(
     terms = x, y, covariates, group, by
     latent = options.get("parameterization") in ("noncentered", "centered")
     model = first_model(*terms, period, prior, drift=not latent, **given)
+    if period is not None and periods.too_many_arms(model):
+        model = first_model(*terms, period, prior, drift=False, **given)
     if family != "gaussian" or len(model.predictor.along) > 1:
         return fit(model, **options)
     found = periods.unasked(model) if period is None and prior is None and group is None else []

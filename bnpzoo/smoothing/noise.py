@@ -34,7 +34,8 @@ def _may_correlate(model: Regression) -> bool:
     problem, arms = model.declared, model.predictor.arms
     if not support.summable(model.predictor):
         return False
-    few = not arms or 4 * len(arms.levels or ()) <= support.MAX_STATE
+    each = 4 + 24 * sum(term.periodic for term in model.smooths)  # numbers of the filter's state
+    few = not arms or each * len(arms.levels or ()) <= support.MAX_STATE
     return problem.route == "sum" or (few and noise.suspect(problem))
 
 

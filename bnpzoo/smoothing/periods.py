@@ -17,6 +17,7 @@ from ..solvers.design import Design
 from ..terms import Smooth
 from ..terms.season import season_length
 
+MOST_ARMS = 4
 DAYS = 1, 7, 365.25  # the periods that dates are likeliest to have
 
 
@@ -36,10 +37,16 @@ def with_trend(x: Column, period: Any, unit: str | None, trend: Any, drift: bool
     return {"trend": trend} | dict(zip(names, map(kind, lengths)))
 
 
+def too_many_arms(model: Regression) -> bool:
+    """For one filter to carry all their seasons."""
+    arms = model.predictor.arms
+    return arms is not None and len(arms.levels or ()) > MOST_ARMS
+
+
 def unasked(model: Regression) -> list[float]:
     """The periods of any unmistakable seasons. Covariates and arms' levels are first taken off."""
-    along, problem, arms = model.predictor.along[0], model.declared, model.predictor.arms
-    if not seasons.lattice_step(along.tally[0]) or (arms and len(arms.levels or ()) > 8):
+    along, problem = model.predictor.along[0], model.declared
+    if not seasons.lattice_step(along.tally[0]) or too_many_arms(model):
         return []
     y = problem.y - problem.level
     if not model.predictor.simple:
