@@ -63,7 +63,7 @@ def log_doubt(state: Array, record: Record) -> float:
 @kernel
 def curve_chance(state: Array, record: Record) -> float:
     """It is curve if it is slow, and leaves white noise to be the noise; if it is most of y, and no
-    AR(1); or if it is a cycle.
+    quick AR(1); or if it is a cycle.
     """
     if state[AR_KIND] == INDEPENDENT:
         return 0.0
@@ -72,6 +72,6 @@ def curve_chance(state: Array, record: Record) -> float:
     if state[AR_KIND] == BATCH:
         return sure * most
     if state[AR_KIND] == FIRST_ORDER:
-        return sure * white * _ramp(rows, 3.0, 8.0)
+        return max(sure * white, USUAL * most * long) * _ramp(rows, 3.0, 8.0)
     cycle = _ramp(1 / state[AR_DAMPING], 3.5, 8.0) * _ramp(rows, 0.4, 0.8)
     return max(sure * white * _ramp(rows, 1.5, 3.0), 0.93 * most * _ramp(rows, 1.3, 1.6), cycle)

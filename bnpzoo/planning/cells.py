@@ -154,9 +154,11 @@ class Cutting:
 
     def disagreement(self) -> float:
         """In standard errors, how much rougher the means at each x are than their ties would make them."""
-        if self.distinct < 5 or len(self.rows.x) < 1.2 * self.distinct:
+        if self.distinct < 8 or len(self.rows.x) - self.distinct < max(10, self.distinct / 5):
             return 0.0
         cells = self.whole().pooled(self.rows.y)
+        if cells.dof @ (cells.squares < 1e-20 * cells.weight) > cells.dof.sum() / 2:
+            return 0.0  # ties that are mostly copies say that y is a function of x
         ratio = (
             np.mean(_fourth_differences(cells) ** 2)
             * cells.dof.sum()

@@ -145,11 +145,13 @@ class Search:
             return np.where(np.arange(4) == told, 0, -np.inf), float(self.kind.endswith("_row"))
         # A rival's patches would have given the same signs.
         doubt = np.clip(4 * self.rival.states[:, COUNT].mean() - 3, 0, 4) if self.rival else 0.0
+        # Batch effects in proportion to a noise that varies widely could stand in for any means.
+        swell = np.clip(2 * np.ptp(self.rival.noise.mean) - 5, 0, 6) if self.rival else 0.0
         cutting, least = self.cutting, np.interp(np.log10(len(t)), [2, 3, 3.2], [0.7, 2.5, 4.0])
         serial = self.suspect or (len(t) <= MOST_CORRELATED and cutting.agreement() > least)
         batches = len(t) <= MOST_CORRELATED and cutting.disagreement() > least - 0.4
         allowed = np.array([True, serial, serial and len(t) >= 40, batches])
-        odds = np.where(allowed, LOG_NOISE_ODDS - doubt * np.array([0, 1, 1, 0]), -np.inf)
+        odds = np.where(allowed, LOG_NOISE_ODDS - np.array([0, doubt, doubt, swell]), -np.inf)
         even = serial and np.ptp(np.diff(t)) < 0.15 / len(t)
         return odds, 0.0 if even else 0.5
 
