@@ -3,7 +3,7 @@
     python benchmarks/real_pairs.py [PAIRS [FIRST [SHEET.png]]]
 
 Each is fitted to 70% of its rows, and judged on the rest. SHEET shows the worst 30. It needs R.
-Each data set gives one pair, in a fixed random order. The first 700 were used for tuning.
+Each data set gives one pair, in a fixed random order. The first 1,200 were used for tuning.
 """
 
 import contextlib
@@ -124,6 +124,6 @@ def report(names, frames, peers, path=None):
 
 if __name__ == "__main__":
     warnings.simplefilter("error", RuntimeWarning)
-    count, first = map(int, (sys.argv[1:3] + ["500", "700"][len(sys.argv) - 1 :]))
+    count, first = map(int, (sys.argv[1:3] + ["500", "1200"][len(sys.argv) - 1 :]))
     names, frames = zip(*islice(pairs(31), first, first + count))
     report(names, frames, mgcv(frames), *sys.argv[3:])
