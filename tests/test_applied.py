@@ -247,12 +247,12 @@ class TestFamilies:
 
     def test_loo_prefers_student_t_noise_when_there_are_outliers(self):
         x, y = curve_data(60)
-        y[[0, 13, 31, 42]] += 4
+        y[::15] += 4
         rows = {"log_likelihood": True, "posterior_predictive": True}
         robust = bz.smooth(
             x, y, family="student_t", engine="stan", draws=400, **rows, **self.OPTIONS
         )
-        plain = bz.smooth(x, y, noise_model="iid", **rows)
+        plain = bz.smooth(x, y, noise_model="iid", prior=priors.Local(), **rows)  # and no season
         assert "nuts" in robust.summary() and np.std(robust.mean() - np.sin(2 * np.pi * x)) < 0.15
         arviz = _arviz._arviz()
         with np.errstate(all="ignore"), pytest.warns(UserWarning):  # outliers have large Pareto k
